@@ -1,0 +1,47 @@
+"""Why this, rather than that? Contrastive explanations for text models."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rather.core.errors import RatherError
+    from rather.core.explanation import Explanation, stack
+    from rather.core.formats import read
+    from rather.core.outcomes import REST, any_of
+    from rather.model import Model, load, wrap
+
+__version__ = "0.1.0"
+__all__ = [
+    "REST",
+    "Explanation",
+    "Model",
+    "RatherError",
+    "any_of",
+    "load",
+    "read",
+    "stack",
+    "wrap",
+]
+
+# Names load on first use, so that `rather --help` and `rather.read` never wait for torch.
+_HOMES = {
+    "REST": "core.outcomes",
+    "Explanation": "core.explanation",
+    "Model": "model",
+    "RatherError": "core.errors",
+    "any_of": "core.outcomes",
+    "load": "model",
+    "read": "core.formats",
+    "stack": "core.explanation",
+    "wrap": "model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rather' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"rather.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

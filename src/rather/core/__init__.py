@@ -1,0 +1,1 @@
+"""Questions, results and their stored forms. Nothing here imports torch."""

@@ -1,0 +1,168 @@
+"""The answer to one question, and stacks of answers to compare."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from rather.core.errors import RatherError
+from rather.core.formats import Array
+from rather.core.result import Result
+from rather.core.settings import METHODS, Settings, at_least
+from rather.core.units import Segment, Unit
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """Which model answered. `revision` is the hub's commit, where there is one."""
+
+    name: str
+    task: str
+    revision: str | None = None
+    dtype: str | None = None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A label or a whole word that the model might give."""
+
+    text: str
+    probability: float
+
+
+class Scored(NamedTuple):
+    unit: Unit
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flip:
+    """A small set of units whose erasure makes the foil win.
+
+    `margin_after` comes from running the model with `units` erased. When nothing was found, or
+    the foil wins already, `units` is empty and the margin is unchanged.
+    """
+
+    fact: str
+    foil: str
+    status: Literal["found", "not-found", "foil-already-wins"]
+    units: tuple[Unit, ...]
+    margin: float
+    margin_after: float
+    erase: str
+    passes: int
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def found(self) -> bool:
+        return self.status == "found"
+
+    def __str__(self) -> str:
+        if self.status == "foil-already-wins":
+            return f"{self.foil!r} wins already, with nothing erased."
+        if self.status == "not-found":
+            return f"No erasure found in {self.passes} passes makes {self.foil!r} win."
+        words = ", ".join(repr(unit.text) for unit in self.units)
+        change = f"margin {self.margin:+.3f} → {self.margin_after:+.3f}"
+        return f"Erasing {words} makes {self.foil!r} win ({change})."
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Record(Result):
+    """What every attribution says about its question."""
+
+    fact: str
+    # One entry for each member of the outcome; labels have no tokens.
+    fact_tokens: tuple[tuple[str, ...], ...] = ()
+    fact_ids: tuple[tuple[int, ...], ...] = ()
+    # The sides that the model chose because the user gave none.
+    chosen: tuple[Literal["fact", "foil"], ...] = ()
+    segments: tuple[Segment, ...]
+    units: tuple[Unit, ...]
+    # Text that `truncate` kept from the model.
+    cut: tuple[Unit, ...] = ()
+    # The whole text that the model read, where a template built it.
+    prompt: str | None = None
+    model: ModelInfo
+    settings: Settings
+    warnings: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.settings.method not in METHODS:
+            raise ValueError(f"the method {self.settings.method!r} needs a newer rather")
+        for unit in (*self.units, *self.cut):
+            if not (
+                0 <= unit.segment < len(self.segments)
+                and 0 <= unit.start <= unit.end
+                and self.segments[unit.segment].text[unit.start : unit.end] == unit.text
+            ):
+                raise ValueError(f"the unit {unit.text!r} is not a span of the text")
+
+    def __eq__(self, other: Any) -> bool:
+        return type(other) is type(self) and self.to_dict() == other.to_dict()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Explanation(Record):
+    """Why `fact` rather than `foil`: one raw score per unit, positive where it favours the fact.
+
+    Units overlap when there are n-grams or the user's own spans. With `contrastive=False` the
+    scores explain the fact alone, and the foil serves only the margin.
+    """
+
+    FORMAT: ClassVar[str] = "explanation"
+
+    foil: str
+    foil_tokens: tuple[tuple[str, ...], ...] = ()
+    foil_ids: tuple[tuple[int, ...], ...] = ()
+    margin: float
+    fact_probability: float
+    foil_probability: float
+    scores: Array
+    # Integrated gradients: the sum of the scores, less the change that they should add up to.
+    completeness_error: float | None = None
+    # The likeliest other foils to ask about.
+    alternatives: tuple[Candidate, ...] = ()
+    flip: Flip | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.scores.shape != (len(self.units),):
+            raise ValueError("there must be one score for each unit")
+
+    def top(self, count: int = 5) -> list[Scored]:
+        """The units that favour the fact most, highest score first."""
+        order = np.argsort(-self.scores, kind="stable")[: at_least(0, "count", count)]
+        return [Scored(self.units[index], float(self.scores[index])) for index in order]
+
+    def __repr__(self) -> str:
+        top = ", ".join(f"{unit.text!r} {score:+.3f}" for unit, score in self.top(3))
+        return (
+            f"<Explanation: {self.fact!r} rather than {self.foil!r}, "
+            f"margin {self.margin:+.3f}; top: {top}>"
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Stack(Result):
+    """Explanations shown one above the other. Make one with `stack`."""
+
+    FORMAT: ClassVar[str] = "stack"
+
+    explanations: tuple[Explanation, ...]
+
+    def __post_init__(self) -> None:
+        if not self.explanations:
+            raise ValueError("a stack needs an explanation")
+
+    def __repr__(self) -> str:
+        return f"<Stack of {len(self.explanations)} explanations>"
+
+
+def stack(explanations: Iterable[Explanation]) -> Stack:
+    """Put explanations together, such as several foils and the plain one, to compare them."""
+    stacked = tuple(explanations) if isinstance(explanations, Iterable) else ()
+    if not stacked or not all(isinstance(each, Explanation) for each in stacked):
+        raise RatherError("stack takes a list of one or more explanations.")
+    return Stack(stacked)

@@ -1,0 +1,58 @@
+"""The answer to one question against many foils."""
+
+from dataclasses import dataclass, fields
+from typing import ClassVar
+
+from rather.core.errors import unknown
+from rather.core.explanation import Explanation, Record
+from rather.core.formats import Array
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class FoilMatrix(Record):
+    """`scores[foil, unit]` for one fact. `matrix[foil]` is that foil's `Explanation`."""
+
+    FORMAT: ClassVar[str] = "foil-matrix"
+
+    foils: tuple[str, ...]
+    foil_ids: tuple[tuple[tuple[int, ...], ...], ...]
+    margins: Array
+    # One for each foil: a foil that extends the fact takes its share from the fact.
+    fact_probabilities: Array
+    foil_probabilities: Array
+    scores: Array
+    completeness_errors: Array | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        per_foil = [self.margins, self.fact_probabilities, self.foil_probabilities]
+        if self.completeness_errors is not None:
+            per_foil.append(self.completeness_errors)
+        if (
+            self.scores.shape != (len(self.foils), len(self.units))
+            or len(self.foil_ids) != len(self.foils)
+            or any(values.shape != (len(self.foils),) for values in per_foil)
+        ):
+            raise ValueError("there must be one row for each foil")
+
+    def __len__(self) -> int:
+        return len(self.foils)
+
+    def __getitem__(self, foil: int | str) -> Explanation:
+        if isinstance(foil, str) and foil not in self.foils:
+            raise unknown("foil", foil, self.foils)
+        row = self.foils.index(foil) if isinstance(foil, str) else foil
+        errors = self.completeness_errors
+        return Explanation(
+            **{shared.name: getattr(self, shared.name) for shared in fields(Record)},
+            foil=self.foils[row],
+            foil_ids=self.foil_ids[row],
+            margin=float(self.margins[row]),
+            fact_probability=float(self.fact_probabilities[row]),
+            foil_probability=float(self.foil_probabilities[row]),
+            scores=self.scores[row].copy(),
+            completeness_error=None if errors is None else float(errors[row]),
+        )
+
+    def __repr__(self) -> str:
+        return f"<FoilMatrix: {self.fact!r} against {len(self)} foils, {len(self.units)} units>"

@@ -1,0 +1,152 @@
+"""Units are spans of the user's own text. This file cuts text into them, and deletes them."""
+
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import regex
+
+from rather.core.errors import RatherError, unknown
+
+# A user's own unit: (segment, start, end), or a phrase that occurs once.
+Span: TypeAlias = tuple[int, int, int] | str
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One text of an input. Its name is `text`, `text_pair`, `prefix`, or a chat role."""
+
+    name: str
+    text: str
+
+
+@dataclass(frozen=True, order=True)
+class Unit:
+    """The characters `start:end` of the segment at index `segment`."""
+
+    segment: int
+    start: int
+    end: int
+    text: str
+
+    @classmethod
+    def of(cls, segments: Sequence[Segment], segment: int, start: int, end: int) -> "Unit":
+        return cls(segment, start, end, segments[segment].text[start:end])
+
+
+# Scripts written without spaces between words.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_LETTER = rf"(?:(?![{UNSPACED}])[\p{{L}}\p{{N}}_][\p{{M}}\u200c\u200d\u00ad]*)"
+WORD = rf"{_LETTER}+(?:(?:['’-]|(?<=\d)[.,:](?=\d)){_LETTER}+)*"
+_ABBREVIATION = r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Jr|Sr|vs|Fig|e\.g|i\.e|\p{Lu})"
+_SENTENCE_END = rf"""(?:(?<!{_ABBREVIATION})\.|[!?…؟।])["'”’»)\]]*(?=\s|$)|[。！？]+[」』”’）]*"""
+_PATTERNS = {
+    # Without a dictionary, the sensible unit of Chinese is the character, and of kana the run.
+    "word": regex.compile(
+        rf"{WORD}|[\p{{Katakana}}ー]+|\p{{Hiragana}}+|(\p{{P}})\1+|(?=\S)\X",
+    ),
+    "sentence": regex.compile(rf"(?=\S)[^\n]*?(?:{_SENTENCE_END}|\S(?=[^\S\n]*(?:\n|$)))"),
+    "line": regex.compile(r"\S(?:[^\n]*\S)?"),
+    "message": regex.compile(r"\S(?:.*\S)?", regex.DOTALL),
+}
+
+
+def split(text: str, unit: str) -> list[tuple[int, int]]:
+    """The (start, end) of each word, sentence, line or message. Punctuation is a word too."""
+    return [match.span() for match in _PATTERNS[unit].finditer(text)]
+
+
+def with_ngrams(units: Sequence[Unit], segments: Sequence[Segment], longest: int) -> list[Unit]:
+    """`units`, then each run of 2 to `longest` neighbours within one segment."""
+    runs = [
+        Unit.of(segments, first.segment, first.start, last.end)
+        for size in range(2, min(longest, len(units)) + 1)
+        for first, last in zip(units, units[size - 1 :], strict=False)
+        if first.segment == last.segment and first.end <= last.start
+    ]
+    return [*units, *runs]
+
+
+def delete(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    """`text` without `spans`, spaced as if they had never been written."""
+    for start, end in reversed(union(spans)):
+        left, right = text[:start], text[end:]
+        before, after = left[len(left.rstrip()) :], right[: len(right) - len(right.lstrip())]
+        if text[start:end].isspace():
+            pass
+        elif not left:
+            right = right.lstrip()
+        elif before and after and before.count("\n") > after.count("\n"):
+            right = right.lstrip()
+        elif after or not right or regex.match(r"[.,;:!?)\]]", right):
+            left = left.rstrip()
+        text = left + right
+    return text
+
+
+def union(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Sorted spans, with those that overlap joined."""
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if joined and start < joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
+        else:
+            joined.append((start, end))
+    return joined
+
+
+def select(segments: Sequence[Segment], choice: int | str | None) -> list[int]:
+    """The indices of the segments that the option `segment` names."""
+    indices = range(len(segments))
+    if choice is None:
+        return list(indices)
+    if isinstance(choice, numbers.Integral):
+        if not -len(segments) <= choice < len(segments):
+            raise RatherError(f"There is no segment {choice}. Choose 0 to {len(segments) - 1}.")
+        return [indices[choice]]
+    name = {"premise": "text", "hypothesis": "text_pair"}.get(str(choice), choice)
+    if chosen := [index for index in indices if segments[index].name == name]:
+        return chosen
+    raise unknown("segment", choice, [segment.name for segment in segments])
+
+
+def as_span(span: object) -> Span:
+    """One of the user's own units, in the form that settings store."""
+    if isinstance(span, Unit):
+        return (span.segment, span.start, span.end)
+    if isinstance(span, str) and span:
+        return span
+    if (
+        isinstance(span, list | tuple)
+        and len(span) in (2, 3)
+        and all(isinstance(number, numbers.Integral) for number in span)
+    ):
+        return (int(span[0]) if len(span) == 3 else 0, int(span[-2]), int(span[-1]))
+    raise RatherError(f"{span!r} is no span. Give (start, end), (segment, start, end) or a phrase.")
+
+
+def locate(span: Span, segments: Sequence[Segment], among: Sequence[int]) -> Unit:
+    """The unit that `span` stands for, within the segments `among`."""
+    if isinstance(span, str):
+        # Whole words first, so that "he" is not found inside "the".
+        for pattern in (rf"(?<!\w){regex.escape(span)}(?!\w)", regex.escape(span)):
+            found = [
+                Unit.of(segments, index, *match.span())
+                for index in among
+                for match in regex.finditer(pattern, segments[index].text)
+            ]
+            if found:
+                break
+        if len(found) != 1:
+            raise RatherError(
+                f"The phrase {span!r} occurs {len(found)} times in the input. "
+                "Give one that occurs once, or its (segment, start, end)."
+            )
+        return found[0]
+    segment, start, end = span
+    if segment not in among or not 0 <= start < end <= len(segments[segment].text):
+        raise RatherError(
+            f"The span {span} is outside the text. Give (segment, start, end) in characters."
+        )
+    return Unit.of(segments, segment, start, end)
