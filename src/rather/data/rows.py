@@ -1,0 +1,88 @@
+"""What every format is read into, and the limits on it."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from rather.core.errors import RatherError
+from rather.core.question import MAX_CHARACTERS
+
+MAX_CELL = MAX_CHARACTERS
+MAX_ROW = 8 * MAX_CELL  # room for a full cell that JSON has escaped
+MAX_COLUMNS = 10_000
+MAX_DEPTH = 64
+TOO_LONG = f"The row has more than {MAX_ROW:,} characters. Shorten it."
+TOO_DEEP = f"The row is nested more than {MAX_DEPTH} levels deep. Flatten it."
+
+
+@dataclass(slots=True)
+class Row:
+    """One row. With a `problem` it is a bad row, and has no cells.
+
+    `line` is where it starts in a text file, its row number in a sheet, and otherwise its
+    position, counted from 1.
+    """
+
+    line: int
+    cells: Mapping[str, Any] = field(default_factory=dict)
+    problem: str | None = None
+
+    def text(self, column: str) -> str | None:
+        """The cell as a CSV file would hold it, or None if it is blank or missing."""
+        value = self.cells.get(column)
+        if isinstance(value, str):
+            return value if value.strip(" ") else None
+        if value is None or (isinstance(value, float) and math.isnan(value)):
+            return None
+        if isinstance(value, list | tuple | dict | bytes):
+            raise RatherError(f"The column {column!r} holds a {type(value).__name__}, not text.")
+        if isinstance(value, float) and value.is_integer():
+            return str(int(value))
+        return str(value)
+
+
+@dataclass
+class Source:
+    """What a format's reader returns. Rows may have keys beyond `columns`."""
+
+    rows: Callable[[], Iterator[Row]]
+    columns: Sequence[str] = ()
+    notes: list[str] = field(default_factory=list)
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    unnamed: Sequence[str] = ()  # columns that count only if they hold something
+
+
+def row_of(line: int, item: object) -> Row:
+    """The row for one JSON value or one item of an iterable."""
+    if isinstance(item, Mapping):
+        return Row(line, item)
+    if isinstance(item, str):
+        return Row(line, {"text": item})
+    if isinstance(item, list | tuple) and item:
+        if all(isinstance(part, Mapping) and "role" in part for part in item):
+            return Row(line, {"messages": item})
+        if len(item) == 2 and all(isinstance(part, str) for part in item):
+            return Row(line, {"text": item[0], "text_pair": item[1]})
+    return Row(line, problem="The row is not named values, a text, a pair of texts or a chat.")
+
+
+def too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        # By identity, so that a list that holds itself cannot multiply.
+        nests = {id(item): item for item in level if isinstance(item, dict | list | tuple)}
+        if not nests:
+            return False
+        level = [
+            part
+            for nest in nests.values()
+            for part in (nest.values() if isinstance(nest, dict) else nest)
+        ]
+    return True
+
+
+def listed(names: Sequence[str], most: int = 30) -> str:
+    """Users' names for a message: quoted, so that control characters stay harmless, and short."""
+    shown = ", ".join(repr(name if len(name) <= 60 else name[:59] + "…") for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
