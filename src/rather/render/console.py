@@ -24,6 +24,7 @@ _BAR = 10
 _FAINTEST = 0.04
 # More scores than this would bury the text that they are written into.
 _MOST_WRITTEN = 60
+_SOME_WRITTEN = "only the strongest scores are written in the text"
 
 
 def has_shades(console: Console) -> bool:
@@ -91,11 +92,12 @@ class _Printed:
     def _compact(self, panel: Panel, shades: bool, width: int) -> RenderableType:
         lines = [*_contest(panel, width), *_passages(panel, shades, width)]
         for side in panel.sides:
-            key = Text.assemble(_swatch(side.tone, shades), _phrase(side.meaning), ":")
+            dot = ("■ " if shades else "", TERMINAL[side.tone])
+            key = Text.assemble(dot, _phrase(side.meaning), ":")
             entries = [Text.assemble(_entry(each), f" {each.score}") for each in side.entries]
             lines.append(_flow([key, *(entries or [Text("nothing", "dim")])], width, "  "))
         if not shades and _floor(panel.passages):
-            lines.append(Text(f"The text has its {_MOST_WRITTEN} strongest scores.", "dim"))
+            lines.append(Text(_SOME_WRITTEN, "dim"))
         lines += self._warnings(panel.remarks.warnings)
         lines += _notes(panel.remarks.notes, width)
         return _indented([*lines, *_provenance(panel.remarks.provenance, width)])
@@ -128,8 +130,8 @@ def _indented(lines: Iterable[RenderableType]) -> RenderableType:
     return Padding(Group(*lines), (0, 0, 0, 2), expand=False)
 
 
-def _grid(columns: int) -> Table:
-    return Table.grid(*(Column(overflow="fold") for _ in range(columns)), padding=(0, 2))
+def _grid(columns: int, padding: tuple[int, int] = (0, 2)) -> Table:
+    return Table.grid(*(Column(overflow="fold") for _ in range(columns)), padding=padding)
 
 
 def _labelled(rows: Sequence[tuple[str, Text]], width: int) -> list[RenderableType]:
@@ -158,7 +160,7 @@ def _passages(panel: Panel, shades: bool, width: int) -> list[RenderableType]:
 def _floor(passages: Sequence[Passage]) -> float:
     """The strength below which a long text's scores are not written out."""
     strengths = sorted(run.strength for passage in passages for run in passage.runs if run.score)
-    return strengths[-_MOST_WRITTEN] if len(strengths) > _MOST_WRITTEN else 0
+    return max(strengths[-_MOST_WRITTEN], 1e-9) if len(strengths) > _MOST_WRITTEN else 0
 
 
 def _texts(passages: Sequence[Passage], shades: bool) -> list[Text]:
@@ -171,10 +173,12 @@ def _texts(passages: Sequence[Passage], shades: bool) -> list[Text]:
                 text.append(run.text if shades else f"[cut: {run.text}]", "dim strike")
             elif shades and run.tone and run.strength >= _FAINTEST:
                 text.append(run.text, _shade(run.tone, run.strength))
+            elif not shades and run.score and run.strength >= floor:
+                # Braces show how far back the score of several words reaches.
+                text.append(f"{{{run.text}}}" if len(run.text.split()) > 1 else run.text)
+                text.append(f"[{run.score}]", TERMINAL[run.tone] if run.tone else "")
             else:
                 text.append(run.text, "dim" if run.gap else "")
-            if not shades and run.score and run.strength >= floor:
-                text.append(f"[{run.score}]", TERMINAL[run.tone] if run.tone else "")
         texts.append(text)
     return texts
 
@@ -198,7 +202,7 @@ def _legend(panel: Panel, shades: bool, width: int) -> list[RenderableType]:
     if shades:
         keys.append(Text(f"full colour at {panel.scale}", "dim"))
     elif _floor(panel.passages):
-        keys.append(Text(f"the text has its {_MOST_WRITTEN} strongest scores", "dim"))
+        keys.append(Text(_SOME_WRITTEN, "dim"))
     return [_flow(keys, width, "   ")]
 
 
@@ -224,7 +228,7 @@ def _lists(sides: Sequence[Side], width: int) -> RenderableType:
         lists.append(Group(heading, table if side.entries else Text("nothing", "dim")))
         rows = (_entry(each).cell_len + cell_len(each.score) + _BAR + 4 for each in side.entries)
         needed += max([heading.cell_len, *rows]) + 4
-    layout = Table.grid(padding=(0, 4) if needed <= width else (1, 0))
+    layout = _grid(len(lists), (0, 4)) if needed <= width else _grid(1, (1, 0))
     for row in [lists] if needed <= width else [[each] for each in lists]:
         layout.add_row(*row)
     return layout

@@ -23,8 +23,6 @@ def draw(view: View) -> Figure:
     if view.compact:
         _divide(sheet)
     _remarks(sheet, view.remarks)
-    if sheet.fonts.missing:
-        sheet.write([_muted("Characters that no installed font has are written as codes.")], 7)
     return sheet.finish()
 
 
@@ -59,7 +57,9 @@ def _compact(sheet: Sheet, panel: Panel) -> None:
             for each in side.entries
             for span in (Span("    "), *_entry(each), _muted(f"\xa0{each.score}"))
         ]
-        sheet.write([*_key(side), Span(":"), *(listed or [_muted("    nothing")])], 8.5)
+        sheet.write(
+            [*_key(side), Span(":"), *(listed or [_muted("    nothing")])], 8.5, leading=1.7
+        )
     _remarks(sheet, panel.remarks)
 
 
@@ -140,7 +140,7 @@ def _remarks(sheet: Sheet, remarks: Remarks) -> None:
             f"{note.topic} {spoken(note.phrase)}".replace(" ", "\xa0")
             for note in remarks.provenance
         )
-        sheet.write([_muted("\xa0· ".join(said))], 7)
+        sheet.write([_muted("  ·  ".join(said))], 7)
 
 
 def _notes(sheet: Sheet, notes: Sequence[Note]) -> None:

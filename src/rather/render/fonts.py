@@ -1,13 +1,14 @@
 """Fonts for a figure's text: matplotlib's own, then whichever installed ones fill its gaps."""
 
 import functools
+import unicodedata
 
+import regex
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from rather.render.formatting import escaped
-
 _FIRST = "DejaVu Sans"
+_EMOJI_GLUE = regex.compile(r"\ufe0f|\u200d(?=\p{Extended_Pictographic})")
 
 
 class Fonts:
@@ -18,8 +19,11 @@ class Fonts:
         self.missing: set[str] = set()
 
     def drawable(self, text: str) -> str:
-        """`text` with its code, such as `\\U0001f917`, for a character that would be a box."""
-        return text if text.isascii() else "".join(map(self._drawable, text))
+        """`text` with a name or a code, as "[hugging face]", where a box would be drawn."""
+        if text.isascii():
+            return text
+        # What joins or styles emoji means nothing between their names.
+        return "".join(map(self._drawable, _EMOJI_GLUE.sub("", text)))
 
     def _drawable(self, character: str) -> str:
         if character.isascii() or any(_has(family, character) for family in self.families):
@@ -30,7 +34,8 @@ class Fonts:
                     self.families.append(family)
                     return character
         self.missing.add(character)
-        return escaped(character)
+        name = unicodedata.name(character, "") if unicodedata.category(character) == "So" else ""
+        return f"[{name.lower() or f'U+{ord(character):04X}'}]"
 
 
 @functools.cache

@@ -12,7 +12,6 @@ class Theme:
     """`fills` lie behind text in `ink`; `accents` colour text that lies on `paper`."""
 
     paper: str
-    surface: str
     rule: str
     ink: str
     muted: str
@@ -30,7 +29,6 @@ class Theme:
 
 LIGHT = Theme(
     paper="#ffffff",
-    surface="#f5f6f8",
     rule="#dde1e6",
     ink="#16191d",
     muted="#5c6570",
@@ -40,7 +38,6 @@ LIGHT = Theme(
 )
 DARK = Theme(
     paper="#15181c",
-    surface="#1e2227",
     rule="#333a42",
     ink="#f2f4f6",
     muted="#9ea8b3",
@@ -50,4 +47,4 @@ DARK = Theme(
 )
 
 # A terminal may be light or dark, so its accents are mid-tones that show on both.
-TERMINAL: dict[Tone, str] = {"fact": "#0087ff", "foil": "#d75f00", "neutral": "#00af87"}
+TERMINAL: dict[Tone, str] = {"fact": "#0087ff", "foil": "#d75f00", "neutral": "#00875f"}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+import matplotlib
 import regex
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -20,7 +21,8 @@ from rather.render.palette import LIGHT
 
 WIDTH, MARGIN = 500.0, 24.0
 _TALLEST = 200 * 72  # the largest page that PDF readers take
-_WORDS = regex.compile(rf"\n| +|(?=[{UNSPACED}])\X|[^ \n{UNSPACED}]+")
+_WORDS = regex.compile(rf"\n| +|[“”]|(?=[{UNSPACED}])\X|[^ \n“”{UNSPACED}]+")
+_SHAPES = matplotlib.__version_info__ >= (3, 11)
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,10 @@ class Sheet:
 
     def __init__(self) -> None:
         self.y = 0.0
-        self.fonts = Fonts()
-        self._figure = Figure(facecolor=LIGHT.paper, layout="none")
+        self._fonts = Fonts()
+        self._figure = Figure(facecolor=LIGHT.paper)
+        self._figure.set_layout_engine("none")
+        self._unshaped = False
         self._origin = Affine2D()
         self._transform = self._origin + self._figure.dpi_scale_trans
         self._ruler = TextToPath()
@@ -49,6 +53,12 @@ class Sheet:
 
     def finish(self) -> Figure:
         """The figure, as tall as what was written."""
+        if self._fonts.missing:
+            said = "Characters that no installed font has are given by name or code, in brackets."
+            self.write([Span(said, LIGHT.muted)], 7)
+        if self._unshaped:
+            said = "Right-to-left letters are out of order. Upgrade to matplotlib 3.11 or later."
+            self.write([Span(said, LIGHT.muted)], 7)
         height = self.y + 2 * MARGIN
         self._figure.set_size_inches((WIDTH + 2 * MARGIN) / 72, height / 72)
         self._origin.scale(1, -1).translate(MARGIN, height - MARGIN).scale(1 / 72)
@@ -60,10 +70,10 @@ class Sheet:
         self._figure.add_artist(patch)
 
     def rule(self, x: float = 0, width: float = WIDTH) -> None:
-        self.box(x, self.y, width, 0.6, LIGHT.rule)
+        self.box(x, self.y, width, 0.75, LIGHT.rule)
 
     def measure(self, span: Span, size: float) -> float:
-        key = (self.fonts.drawable(span.text), span.bold)
+        key = (self._fonts.drawable(span.text), span.bold)
         if key not in self._widths:
             # Between bars, because spaces and side bearings leave no ink to measure.
             font = self._font(100, span.bold)
@@ -93,15 +103,17 @@ class Sheet:
             backwards = own_direction and first == "R"
             for line in self._wrapped(paragraph, size, width):
                 left = x + width - sum(self.measure(s, size) for s in line) if backwards else x
-                for span in _merged(_visual_order(line, backwards)):
-                    left += self._draw(span, left, self.y + size * (leading / 2 + 0.35), size)
+                baseline = self.y + size * (leading / 2 + 0.35)
+                self._draw(_visual_order(line, backwards, own_direction), left, baseline, size)
                 self.y += size * leading
                 if self.y > _TALLEST:
                     raise RatherError("This is too long for a figure. Save it as HTML instead.")
 
     def _font(self, size: float, bold: bool) -> FontProperties:
         weight = "bold" if bold else "normal"
-        return FontProperties([*self.fonts.families], "normal", "normal", weight, "normal", size)
+        return FontProperties(
+            family=[*self._fonts.families], style="normal", weight=weight, size=size
+        )
 
     def _paragraphs(self, spans: Iterable[Span]) -> list[list[Span]]:
         paragraphs: list[list[Span]] = [[]]
@@ -142,28 +154,34 @@ class Sheet:
                 for text in [span.text] if fits else regex.findall(r"\X", span.text):
                     yield [replace(span, text=text)]
 
-    def _draw(self, span: Span, x: float, baseline: float, size: float) -> float:
-        width = self.measure(span, size)
-        if span.fill:
-            self.box(x, baseline - size, width, size * 1.35, span.fill)
-        if span.underline:
-            self.box(x, baseline + size * 0.25, width, size * 0.1, span.underline)
-        if span.struck:
-            self.box(x, baseline - size * 0.32, width, 0.6, span.colour)
-        if shown := self.fonts.drawable(span.text).strip(" "):
-            indent = len(span.text) - len(span.text.lstrip(" "))
-            text = Text(
-                x + indent * self.measure(replace(span, text=" "), size),
-                baseline,
-                shown,
-                color=span.colour,
-                fontproperties=self._font(size, span.bold),
-                transform=self._transform,
-                parse_math=False,
-                usetex=False,
-            )
-            self._figure.add_artist(text)
-        return width
+    def _draw(self, line: Sequence[Span], x: float, baseline: float, size: float) -> None:
+        for style, words in groupby(line, lambda span: replace(span, text="")):
+            start = x
+            # Word by word, or the widths that hinting changes would add up along the line.
+            for word in words:
+                if word.text[0] != " ":
+                    self._text(word, x, baseline, size)
+                x += self.measure(word, size)
+            if style.fill:
+                self.box(start, baseline - size, x - start, size * 1.35, style.fill)
+            if style.underline:
+                self.box(start, baseline + size * 0.25, x - start, size * 0.1, style.underline)
+            if style.struck:
+                self.box(start, baseline - size * 0.32, x - start, 0.75, style.colour)
+
+    def _text(self, word: Span, x: float, baseline: float, size: float) -> None:
+        self._unshaped |= _direction(word) == "R" and not _SHAPES
+        text = Text(
+            x,
+            baseline,
+            self._fonts.drawable(word.text),
+            color=word.colour,
+            fontproperties=self._font(size, word.bold),
+            transform=self._transform,
+            parse_math=False,
+            usetex=False,
+        )
+        self._figure.add_artist(text)
 
 
 def _direction(span: Span) -> str | None:
@@ -172,10 +190,13 @@ def _direction(span: Span) -> str | None:
     return next(("L" if kind == "L" else "R" for kind in kinds if kind in ("L", "R", "AL")), None)
 
 
-def _visual_order(line: Sequence[Span], backwards: bool) -> list[Span]:
-    """Words from left to right. Spaces and signs follow their neighbours where those agree."""
+def _visual_order(line: Sequence[Span], backwards: bool, prose: bool) -> list[Span]:
+    """Words from left to right. Spaces follow their neighbours where those agree.
+
+    So do signs and numbers in `prose`. In a list they stay put, or scores would change words.
+    """
     base = "R" if backwards else "L"
-    own = [_direction(span) for span in line]
+    own = [_direction(span) or (None if prose or span.text[0] == " " else "L") for span in line]
     resolved = []
     for index, direction in enumerate(own):
         before = next(filter(None, reversed(own[:index])), base)
@@ -186,12 +207,3 @@ def _visual_order(line: Sequence[Span], backwards: bool) -> list[Span]:
         for direction, run in groupby(zip(resolved, line, strict=True), lambda pair: pair[0])
     ]
     return [span for run in (reversed(runs) if backwards else runs) for span in run]
-
-
-def _merged(line: Sequence[Span]) -> Iterator[Span]:
-    """Neighbours of one style as one span, apart from words that matplotlib would reorder."""
-    for (style, backwards), run in groupby(
-        line, lambda span: (replace(span, text=""), _direction(span) == "R")
-    ):
-        spans = list(run)
-        yield from spans if backwards else [replace(style, text="".join(s.text for s in spans))]

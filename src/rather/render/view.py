@@ -20,6 +20,7 @@ _Item = TypeVar("_Item", bound=Hashable)
 MOST_FOILS = 10
 # A stack that would repeat more characters than this shows excerpts.
 _MOST_REPEATED = 8000
+_OWN_SCALES = "Each text is coloured on its own scale."
 
 
 class Stat(NamedTuple):
@@ -93,15 +94,15 @@ def _matrix(matrix: FoilMatrix) -> View:
     if not len(matrix):
         return View(title, "", True, (), Remarks(tuple(warnings_of(matrix))))
     winners = int((matrix.margins < 0).sum())
-    summary = (
-        f"{counted(winners, 'foil') if winners else 'No foil'} beat{'s' * (winners < 2)} the fact."
+    summary = {0: "No foil beats the fact.", 1: "1 foil beats the fact."}.get(
+        winners, f"{winners:,} foils beat the fact."
     )
     rows: Sequence[int] = range(len(matrix))
     if len(matrix) > MOST_FOILS:
         rows = np.argsort(matrix.margins, kind="stable")[:MOST_FOILS].tolist()
         summary += f" These are the {MOST_FOILS} strongest foils; to_frame() and the JSON have all."
     view = _stack([matrix[row] for row in rows])
-    return replace(view, title=title, summary=summary) if view.compact else view
+    return replace(view, title=title, summary=f"{summary} {_OWN_SCALES}") if view.compact else view
 
 
 def _stack(explanations: Sequence[Explanation]) -> View:
@@ -113,7 +114,7 @@ def _stack(explanations: Sequence[Explanation]) -> View:
     panels, contests = [], set()
     for each in explanations:
         panel = _panel(each, explanations if alike else [each], compact, excerpts)
-        contest = (_subject(each), panel.stats)
+        contest = (_subject(each), each.foil, *(stat.value for stat in panel.stats))
         panels.append(replace(panel, stats=(), verdict=()) if contest in contests else panel)
         contests.add(contest)
 
@@ -127,7 +128,7 @@ def _stack(explanations: Sequence[Explanation]) -> View:
         title = (counted(len(panels), "explanation"), *about)
     return View(
         title,
-        "",
+        _OWN_SCALES if compact else "",
         compact,
         tuple(replace(panel, remarks=remarks) for panel, remarks in zip(panels, own, strict=True)),
         Remarks(warnings, notes, provenance),

@@ -38,8 +38,8 @@ def spoken(phrase: Phrase) -> str:
     return "".join(map(str, phrase))
 
 
-def quoted(outcome: str, tone: Tone | None = None) -> Name:
-    return Name(outcome if outcome == str(REST) else f"“{label(outcome)}”", tone)
+def quoted(outcome: str, tone: Tone | None = None, limit: int = 60) -> Name:
+    return Name(outcome if outcome == str(REST) else f"“{label(outcome, limit)}”", tone)
 
 
 def foil_tone(explanation: Explanation) -> Tone | None:
@@ -48,10 +48,11 @@ def foil_tone(explanation: Explanation) -> Tone | None:
 
 
 def question(explanation: Explanation) -> Phrase:
-    fact = quoted(explanation.fact, "fact")
+    # Two sentences may differ only in the middle, so here they get room.
+    fact, foil = quoted(explanation.fact, "fact", 400), quoted(explanation.foil, "foil", 400)
     if not explanation.settings.contrastive:
         return ("Why ", fact, "?")
-    return ("Why ", fact, " rather than ", quoted(explanation.foil, "foil"), "?")
+    return ("Why ", fact, " rather than ", foil, "?")
 
 
 def verdict(explanation: Explanation) -> Phrase:
@@ -94,7 +95,7 @@ def notes(explanation: Explanation) -> list[Note]:
         said = f"The model did not read {counted(len(cut.text), 'character')} of the {where}: "
         found.append(Note("Cut", (said, Name(f"“{unit_label(cut)}”"))))
     if (error := explanation.completeness_error) is not None:
-        said = f"The scores miss the change that they should add up to by {number(error)}."
+        said = f"The scores' sum is off by {number(error)} from the change that it should equal."
         found.append(Note("Completeness", (said,)))
     return found
 

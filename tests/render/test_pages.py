@@ -1,0 +1,93 @@
+import re
+import shutil
+
+import pytest
+from markupsafe import Markup
+
+from rather import render
+from rather.render.displays import Html
+from rather.render.pages import shell, stylesheet
+from tests.render import samples
+from tests.render.samples import GALLERY, HOSTILE
+
+
+@pytest.mark.parametrize("name", GALLERY)
+def test_pages_are_inert(name):
+    result = GALLERY[name]()
+    for markup in (result.to_html(), result._repr_html_()):
+        assert not re.search(r"<script|<link|<img|url\(|https?:|[\x1b\x9b\x07\u202e]", markup)
+        assert "Why " in markup
+
+
+def test_styles_are_scoped():
+    rules = re.findall(r"([^{}]+)\{", stylesheet())
+    selectors = [each.strip() for rule in rules for each in rule.split(",")]
+    assert len(selectors) > 20
+    assert all(each.startswith((".rather", "@media")) for each in selectors)
+
+
+def test_coloured_html_escapes():
+    markup = render.coloured_html(samples.explanation("<b> x", [1, -2], [(0, 0, 3), (0, 4, 5)]))
+    assert re.findall(r'r-(fact|foil)".*?title="(.*?)">(.*?)<', markup) == [
+        ("fact", "+1.000", "&lt;b&gt;"),
+        ("foil", "-2.000", "x"),
+    ]
+
+
+@pytest.fixture(scope="module")
+def tab():
+    if not shutil.which("chromium"):
+        pytest.skip("needs Chromium")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield browser.new_page(viewport={"width": 320, "height": 600})
+        browser.close()
+
+
+def visit(tab, markup):
+    # A page's policy outlives set_content, so start afresh.
+    tab.goto("about:blank")
+    tab.set_content(markup)
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("name", GALLERY)
+def test_pages_fit_a_phone(tab, name):
+    visit(tab, GALLERY[name]().to_html())
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+@pytest.mark.browser
+def test_a_browser_shows_the_exact_text(tab):
+    visit(tab, samples.explanation(samples.SCRIPTS).to_html())
+    assert tab.locator(".r-text").all_inner_texts() == [text for _, text in samples.SCRIPTS]
+    assert tab.locator(".r-segment").all_inner_texts() == [name for name, _ in samples.SCRIPTS]
+    visit(tab, samples.hostile()._repr_html_())
+    assert tab.inner_text(".r-text") == render.printable(HOSTILE)
+    assert tab.locator("script").count() == 0
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_a_browser_colours_by_sign(tab, scheme):
+    tab.emulate_media(color_scheme=scheme)
+    visit(tab, samples.explanation("up down", [2, -1]).to_html())
+    colours = tab.locator("body, .r-unit").evaluate_all(
+        "all => all.map(each => getComputedStyle(each).backgroundColor)"
+    )
+    paper, up, down = ([float(n) for n in re.findall(r"[\d.]+", each)] for each in colours)
+    assert (paper[0] > 128) == (scheme == "light")
+    assert up[2] > up[0] and down[0] > down[2] and down[3] == 0.5
+
+
+@pytest.mark.browser
+def test_the_policy_allows_only_the_pages_own_script(tab):
+    script = """document.title += ' own';
+        addEventListener('securitypolicyviolation', e => { window.refused = e.violatedDirective });
+        fetch('data:,').catch(() => {});"""
+    visit(tab, shell(Html("t", Markup("<script>document.title += ' stray'</script>"), script)))
+    for _ in range(50):
+        if tab.evaluate("window.refused") == "connect-src":
+            break
+        tab.wait_for_timeout(100)
+    assert (tab.title(), tab.evaluate("window.refused")) == ("t own", "connect-src")
