@@ -29,6 +29,7 @@ UNNAMED = ["LABEL_0", "LABEL_1"]
         ([-1, 1], ["0", "1"], None, [0, 1]),
         ([-1, 1], TWO, ["positive", "negative"], [1, 0]),
         ([-1, 0, 1], TWO, None, [None, 0, 1]),
+        (["NA", "null"], ["EU", "NA"], None, [1, None]),
         ([-1], TWO, None, [None]),
         ([-1, 0, 1], NLI, "-1=contradiction,0=neutral,1=entailment", [0, 1, 2]),
         ([-1, 0, 1], NLI, {0: "entailment", 1: "neutral"}, [None, 2, 1]),
@@ -49,7 +50,7 @@ def test_mappings(values, model, labels, expected):
 @pytest.mark.parametrize(
     ("values", "model", "labels", "said"),
     [
-        (["pos", "neg"], TWO, None, "'pos=negative'|Pair them"),
+        (["pos", "neg"], TWO, None, "'pos=NAME'"),
         (["spam", "ham"], UNNAMED, None, "Name the model's labels"),
         ([0, 1], UNNAMED, "a,b,c", "has 2 labels"),
         ([0, 1], TWO, "negative,postive", "Did you mean 'positive'"),
@@ -66,7 +67,7 @@ def test_refusals(values, model, labels, said):
 
 
 def test_a_rare_unknown_label_is_a_bad_row():
-    mapping = map_labels({"positive": 99, "postive": 1}, TWO)
+    mapping = map_labels({"positive": 9, "postive": 1}, TWO)
     assert "'postive'" in mapping.notes[0]
     with pytest.raises(RatherError, match="'postive'"):
         mapping.index("postive")

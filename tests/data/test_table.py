@@ -167,6 +167,7 @@ def test_one_column_keeps_its_commas(read):
 def test_a_label_with_a_usual_name_is_not_a_header(read):
     table = read("said,kind\nWhy?,question\nNo.,reply\n")
     assert (table.columns, len(table)) == (("said", "kind"), 2)
+    assert len(read("said,kind,from\nWhy?,question,tweet\nNo.,reply,web\n", expect=["said"])) == 2
 
 
 def test_unnamed_repeated_and_absent_headers(read):
@@ -180,8 +181,9 @@ def test_plain_lines_are_not_split_at_commas(read):
     assert read("a,b\n1,2\n", "a.txt", expect=["B"]).columns == ("a", "b")
 
 
-def test_bad_json_rows(read):
-    table = read('{"text": oops}\n{"text": "a"}\n7\n{"text": "b", "late": 1}\n{"te', "a.jsonl")
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json", "unnamed"])
+def test_bad_json_rows(read, name):
+    table = read('{"text": oops}\n{"text": "a"}\n7\n{"text": "b", "late": 1}\n{"te', name)
     assert summary(table) == [(1, "bad"), (2, "a"), (3, "bad"), (4, "b"), (5, "bad")]
     assert table.columns == ("text", "late")
     table = read('[\n{"text": oops},\n7,\n"a",\n{"text": "b"},\n]', "a.json")
@@ -191,6 +193,10 @@ def test_bad_json_rows(read):
 def test_one_broken_byte_spoils_one_row(read):
     table = read("text\ncafé\n".encode() + b"caf\xe9\nlast\n")
     assert summary(table) == [(2, "café"), (3, "bad"), (4, "last")]
+
+
+def test_a_file_of_two_encodings_is_pointed_out(read):
+    assert "garbled" in read("text\ncafé\n".encode() + b"caf\xe9\n" * 5).notes[1]
 
 
 def test_a_late_accent_decides_the_encoding(read):

@@ -129,6 +129,8 @@ def read_delimited(text: Text, layout: Layout, usual: str | None) -> Source:
     notes = [*text.notes, *header.notes]
     if dialect.separator != usual and width > 1:
         notes.append(f"Read as a table with {_SEPARATORS[dialect.separator]} between cells.")
+    elif usual is None and not header.notes:
+        notes.append(f"Took line {header.line} as the header. If it is a text, set --format lines.")
 
     def records(dialect: Dialect) -> Iterator[Record]:
         found = dialect.records(_lines(text), width)

@@ -207,4 +207,6 @@ class Text:
                 "or set --encoding (such as cp1251, gbk or shift_jis)."
             )
         self.notes.append("Not UTF-8, so read as Windows-1252. If that is wrong, set --encoding.")
+        if good:
+            self.notes.append("Parts of the file look like UTF-8, so some accents may be garbled.")
         return "cp1252"

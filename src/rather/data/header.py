@@ -66,13 +66,11 @@ def find_header(
         indexed = len(rows[at]) == usual == filled[at] + 1 and not rows[at][0]
         return filled[at] > usual / 2 or indexed or hits[at] > 1
 
-    def score(at: int) -> int:
-        # One usual name among other cells may be a label, as in "Why?,question".
-        return hits[at] if hits[at] > 1 or hits[at] == filled[at] else 0
-
     candidates = [at for at in range(len(hits)) if wide(at)] or [0]
     at = candidates[0]
-    if score(best := max(candidates, key=score)) > hits[at]:
+    best = max(candidates, key=hits.__getitem__)
+    # A usual name or two among other cells may be data, as in "Why?,question".
+    if hits[best] == filled[best] or hits[best] > max(1, 2 * hits[at]):
         at = best
     skipped = [" ".join(filter(None, row)) for row in rows[:at]]
     return Header(sample[at][0], rows[at], hits[at], skipped)

@@ -59,16 +59,19 @@ def looks_like_json(text: Text) -> bool:
 def read_json(text: Text, by_line: bool) -> Source:
     """`by_line` is what the file's name says. Its content may say otherwise."""
     with text.open() as stream:
-        start = stream.read(4096).lstrip()[:1]
-    filled = (line for _, line in text.lines() if line is None or line.strip())
-    first, second = next(filled, ""), next(filled, "")
-    whole = first is not None and not _row(1, first).problem
+        head = stream.read(1 << 18).lstrip()
+    start = head[:1]
+    first, _, rest = head.partition("\n")
+    second = rest.lstrip("\n").partition("\n")[0]
+    whole = not _row(1, first).problem and rest.strip() != ""
     if start == "[":
-        by_line = whole and second != ""
-    elif whole and second != "":
+        by_line = whole
+    elif whole:
         by_line = True
-    elif first is not None and first.strip() == "{":
+    elif first.strip() == "{":
         by_line = False
+    elif second.startswith("{") and not _row(2, second).problem:
+        by_line = True  # the first row is a bad one
 
     def lines() -> Iterator[Row]:
         for number, line in text.lines():

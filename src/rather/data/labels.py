@@ -17,7 +17,8 @@ from rather.data.rows import listed
 # Names for the file's 0, 1, 2..., or pairs from the file's label to the model's. As one
 # text they are "a,b,c" or "0=a,1=b".
 Labels: TypeAlias = str | Sequence[str] | Mapping[Any, str]
-_UNLABELLED = ("", "-", "–", "—", "-1")
+# These mean "unlabelled" only where nothing makes them a class.
+_UNLABELLED = ("", "-", "–", "—", "-1", "na", "n/a", "#n/a", "nan", "null")
 _TRUTHS = {"false": ("0", "no"), "true": ("1", "yes")}
 _STRAYS = 0.05  # a larger share of unknown labels is a wrong mapping, not a few bad rows
 
@@ -36,7 +37,7 @@ class LabelMap:
     def index(self, label: object) -> int | None:
         """The model's position for `label`, or None if the row is unlabelled."""
         value = _canonical(label)
-        if value in self.positions or value in _UNLABELLED:
+        if value in self.positions or value.casefold() in _UNLABELLED:
             return self.positions.get(value)
         raise RatherError(f"The label {listed([value])} is not the model's. Correct it.")
 
@@ -167,12 +168,15 @@ def map_labels(
         return at
 
     positions = {v: place for v in values if v and (place := meaning(v)) is not None}
-    labelled = {v: n for v, n in values.most_common() if v in positions or v not in _UNLABELLED}
+    labelled = {
+        v: n for v, n in values.most_common() if v in positions or v.casefold() not in _UNLABELLED
+    }
     if strays := [value for value in labelled if value not in positions]:
         rows = sum(values[value] for value in strays)
         known = {str(at): name for at, name in enumerate(class_names)}
         shown = listed([known.get(value, value) for value in strays], 8)
-        if rows > _STRAYS * sum(labelled.values()):
+        total = sum(labelled.values())
+        if rows > max(_STRAYS * total, total >= 5):  # a small file may have one typing error
             raise _mismatch(shown, strays[0], model_labels, unnamed and not order)
         notes.append(f"The model has no label like {shown}; bad rows: {rows:,}.")
     unlabelled = values.total() - sum(labelled.values())
@@ -212,9 +216,10 @@ def _scale(numbers: set[int], size: int, notes: list[str]) -> Sequence[int]:
 
 
 def _mismatch(shown: str, first: str, model_labels: Sequence[str], unnamed: bool) -> RatherError:
-    fix = f"Pair them up, as in --labels {listed([f'{first}={model_labels[0]}'])}"
+    fix = f"Correct them, or pair each with the model's: --labels {listed([f'{first}=NAME'])}"
     if unnamed and _whole(first) is None:
         fix = "Name the model's labels in its own order, as in --labels first,second"
     return RatherError(
-        f"The data has the labels {shown}, but the model has {listed(model_labels, 8)}.\n{fix}."
+        f"The data has labels that the model lacks: {shown}. The model's are "
+        f"{listed(model_labels, 8)}.\n{fix}."
     )
