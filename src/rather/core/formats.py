@@ -5,7 +5,7 @@ import importlib
 import json
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypeAlias
@@ -92,9 +92,7 @@ class Stored:
             scratch.write_text(json.dumps(self.to_dict(), ensure_ascii=False) + "\n", "utf-8")
 
 
-@functools.cache
-def _adapter(kind: type) -> pydantic.TypeAdapter[Any]:
-    return pydantic.TypeAdapter(kind)
+_adapter: Callable[[type], pydantic.TypeAdapter[Any]] = functools.cache(pydantic.TypeAdapter)
 
 
 def read(path: PathLike) -> Any:

@@ -75,9 +75,7 @@ def delete(text: str, spans: Iterable[tuple[int, int]]) -> str:
         before, after = left[len(left.rstrip()) :], right[: len(right) - len(right.lstrip())]
         if text[start:end].isspace():
             pass
-        elif not left:
-            right = right.lstrip()
-        elif before and after and before.count("\n") > after.count("\n"):
+        elif not left or (before and after and before.count("\n") > after.count("\n")):
             right = right.lstrip()
         elif after or not right or regex.match(r"[.,;:!?)\]]", right):
             left = left.rstrip()
@@ -126,18 +124,21 @@ def as_span(span: object) -> Span:
     raise RatherError(f"{span!r} is no span. Give (start, end), (segment, start, end) or a phrase.")
 
 
+def occurrences(phrase: str, text: str) -> list[tuple[int, int]]:
+    """Where `phrase` stands in `text` as whole words, so that "he" is not found inside "the"."""
+    letter = rf"[^\W{UNSPACED}]"
+    edge = rf"(?:(?<!{letter})|(?!{letter}))"
+    return [match.span() for match in regex.finditer(edge + regex.escape(phrase) + edge, text)]
+
+
 def locate(span: Span, segments: Sequence[Segment], among: Sequence[int]) -> Unit:
     """The unit that `span` stands for, within the segments `among`."""
     if isinstance(span, str):
-        # Whole words first, so that "he" is not found inside "the".
-        for pattern in (rf"(?<!\w){regex.escape(span)}(?!\w)", regex.escape(span)):
-            found = [
-                Unit.of(segments, index, *match.span())
-                for index in among
-                for match in regex.finditer(pattern, segments[index].text)
-            ]
-            if found:
-                break
+        found = [
+            Unit.of(segments, index, *place)
+            for index in among
+            for place in occurrences(span, segments[index].text)
+        ]
         if len(found) != 1:
             raise RatherError(
                 f"The phrase {span!r} occurs {len(found)} times in the input. "

@@ -1,0 +1,29 @@
+"""score(input) − score(input with the whole unit erased)."""
+
+from collections.abc import Iterator, Sequence
+
+from rather.methods.attribution import Attribution
+from rather.methods.coarse_to_fine import refine
+from rather.models.decision import Decision, scores_of
+
+
+def attribute(decisions: Sequence[Decision]) -> Iterator[Attribution]:
+    affordable = [decision for decision in decisions if not _over_budget(decision)]
+    erasures = [[(), *([unit] for unit in decision.units)] for decision in affordable]
+    scores = dict(zip(affordable, scores_of(affordable, erasures), strict=True))
+    for decision in decisions:
+        if decision in scores:
+            yield Attribution(decision.units, (scores[decision][0] - scores[decision][1:]).T)
+            continue
+        budget = decision.settings.budget or 0
+        found, _ = refine(decision, budget)
+        decision.warn(
+            f"A budget of {budget} passes does not cover all {len(decision.units):,} units, so "
+            "passages that mattered less are scored whole. Raise budget for more detail."
+        )
+        yield found
+
+
+def _over_budget(decision: Decision) -> bool:
+    budget = decision.settings.budget
+    return budget is not None and len(decision.units) + 1 > budget

@@ -1,0 +1,96 @@
+"""Builds the stored result from a decision and its attribution, with the warnings that it needs."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rather.core.errors import RatherError
+from rather.core.explanation import Explanation
+from rather.core.foil_matrix import FoilMatrix
+from rather.methods.attribution import Attribution
+from rather.models.decision import Decision
+from rather.models.tasks.function import FLOOR
+
+NEAR_TIE = 0.1
+UNLIKELY_LABEL = 0.01
+UNLIKELY_TEXT = 1e-5
+# Past this margin, sigmoid(margin) is within 0.001 of 0 or 1.
+SATURATED = 7.0
+
+
+def explanation(decision: Decision, found: Attribution) -> Explanation:
+    sides, odds, errors = decision.sides, decision.odds, found.completeness_errors
+    return Explanation(
+        **_record(decision, found, _doubts(decision)),
+        foil=sides.foils[0],
+        foil_ids=sides.foil_ids[0],
+        foil_tokens=tuple(map(decision.adapter.token_texts, sides.foil_ids[0])),
+        margin=float(decision.margins[0]),
+        fact_probability=math.exp(odds.fact[0]),
+        foil_probability=math.exp(odds.foil[0]),
+        scores=found.scores[0],
+        completeness_error=None if errors is None else float(errors[0]),
+    )
+
+
+def foil_matrix(decision: Decision, found: Attribution) -> FoilMatrix:
+    return FoilMatrix(
+        **_record(decision, found, []),
+        foils=tuple(decision.sides.foils),
+        foil_ids=tuple(decision.sides.foil_ids),
+        margins=decision.margins,
+        fact_probabilities=decision.odds.fact.exp().numpy(),
+        foil_probabilities=decision.odds.foil.exp().numpy(),
+        scores=np.ascontiguousarray(found.scores),
+        completeness_errors=found.completeness_errors,
+    )
+
+
+def _record(decision: Decision, found: Attribution, doubts: list[str]) -> dict[str, Any]:
+    adapter, encoded, odds = decision.adapter, decision.encoded, decision.odds
+    if not (np.isfinite(found.scores).all() and np.isfinite(decision.margins).all()):
+        raise RatherError("The model rules out one of the outcomes entirely. Choose another.")
+    if (share := math.exp(odds.given[0])) < UNLIKELY_LABEL:
+        doubts.append(
+            f"The model gives all the labels together a probability of only {share:.1e}. "
+            "Change the template so that a label is a natural answer."
+        )
+    if not encoded.tokens and min(odds.fact.min(), odds.foil.min()) <= math.log(FLOOR):
+        doubts.append(
+            f"A probability of 0 was read as {FLOOR}, so the size of the margin is arbitrary. "
+            "Use score='probability-difference'."
+        )
+    return {
+        "fact": decision.sides.fact,
+        "fact_ids": decision.sides.fact_ids,
+        "fact_tokens": tuple(map(adapter.token_texts, decision.sides.fact_ids)),
+        "chosen": decision.chosen,
+        "segments": encoded.question.segments,
+        "units": tuple(found.units),
+        "cut": encoded.cut,
+        "prompt": encoded.prompt,
+        "model": adapter.info,
+        "settings": replace(decision.settings, erase=decision.erase),
+        "warnings": (*decision.warnings, *doubts),
+    }
+
+
+def _doubts(decision: Decision) -> list[str]:
+    """Why an answer about one foil could mislead."""
+    settings, margin = decision.settings, float(decision.margins[0])
+    if not settings.contrastive:
+        return []
+    doubts = []
+    if abs(margin) < NEAR_TIE:
+        doubts.append(f"A near tie (margin {margin:+.3f}): the model hardly prefers either.")
+    likelier = math.exp(max(decision.odds.fact[0], decision.odds.foil[0]))
+    if likelier < (UNLIKELY_LABEL if decision.adapter.labels else UNLIKELY_TEXT):
+        doubts.append(
+            f"Both outcomes are very unlikely (at most {likelier:.1e}), so this is not a choice "
+            "that the model faces. See its candidates."
+        )
+    if settings.score == "pairwise-probability" and abs(margin) > SATURATED:
+        doubts.append("The model is so sure that this score saturates. Use score='margin'.")
+    return doubts

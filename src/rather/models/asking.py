@@ -1,0 +1,108 @@
+"""Puts questions to a model: chooses the sides that were left open, and makes the decisions."""
+
+from collections.abc import Sequence
+
+from rather.core.errors import RatherError
+from rather.core.outcomes import Fact, Foil, Rest, members
+from rather.core.question import Question
+from rather.models.adapter import Adapter, Choice
+from rather.models.decision import Decision
+from rather.models.tasks.generator import Generator
+from rather.models.tasks.words import MAX_WORD_TOKENS
+from rather.models.text.encoding import Encoded
+
+
+def decide(adapter: Adapter, questions: Sequence[Question]) -> list[Decision]:
+    """A decision for each question, about its own foil."""
+    return _decide(adapter, [(q, None if q.foil is None else [q.foil]) for q in questions])
+
+
+def decide_foils(adapter: Adapter, question: Question, foils: Sequence[Foil] | None) -> Decision:
+    """One decision against many foils; with None, a classifier's other labels."""
+    if foils is None:
+        if not adapter.labels:
+            raise RatherError("Give the foils, as a list. `candidates` suggests some.")
+        encoded = adapter.encode(question)
+        fact = question.fact if question.fact is not None else adapter.choices([encoded], 1)[0][0]
+        foils = [label for label in adapter.labels if not adapter.same(Choice(label, 0), fact)]
+    return _decide(adapter, [(question, foils)])[0]
+
+
+def encode_for_choosing(adapter: Adapter, question: Question) -> Encoded:
+    """The input, with room to finish a word if it may be cut anyway."""
+    cutting = question.settings.truncate and isinstance(adapter, Generator)
+    return adapter.encode(question, MAX_WORD_TOKENS - 1 if cutting else 0)
+
+
+def alternatives(decision: Decision, count: int) -> list[Choice]:
+    """The likeliest foils that this decision is not about."""
+    adapter, question, sides = decision.adapter, decision.encoded.question, decision.sides
+    fact = sides.fact if question.fact is None else question.fact
+    foil = adapter.default_foil() or sides.foils[0] if question.foil is None else question.foil
+    (choices,) = adapter.choices([decision.encoded], count + _width(fact, foil))
+    return _others(adapter, choices, fact, foil)[:count]
+
+
+def _others(adapter: Adapter, choices: Sequence[Choice], *taken: Foil | Choice) -> list[Choice]:
+    """The choices that are real alternatives to all of `taken`."""
+    named = [outcome for outcome in taken if not isinstance(outcome, Rest)]
+    return [c for c in choices if not any(adapter.same(c, outcome) for outcome in named)]
+
+
+def _width(*outcomes: Foil | Choice | None) -> int:
+    """How many choices these outcomes can rule out."""
+    return sum(len(members(o)) if isinstance(o, Fact) else 1 for o in outcomes)
+
+
+def _decide(
+    adapter: Adapter, asked: Sequence[tuple[Question, Sequence[Foil] | None]]
+) -> list[Decision]:
+    def is_open(question: Question, foils: Sequence[Foil] | None) -> bool:
+        return question.fact is None or (foils is None and adapter.default_foil() is None)
+
+    inputs = [
+        encode_for_choosing(adapter, q) if is_open(q, f) else adapter.encode(q) for q, f in asked
+    ]
+    # Grouped by how many choices they need, so that an answer never depends on its neighbours.
+    by_count: dict[int, list[int]] = {}
+    for n, (question, _) in enumerate(asked):
+        if is_open(*asked[n]):
+            by_count.setdefault(_width(question.fact, question.foil), []).append(n)
+    choices: dict[int, list[Choice]] = {}
+    for count, some in by_count.items():
+        choices.update(zip(some, adapter.choices([inputs[n] for n in some], count), strict=True))
+    return [
+        _decision(adapter, encoded, foils, choices.get(n, []))
+        for n, (encoded, (_, foils)) in enumerate(zip(inputs, asked, strict=True))
+    ]
+
+
+def _decision(
+    adapter: Adapter, encoded: Encoded, given: Sequence[Foil] | None, choices: Sequence[Choice]
+) -> Decision:
+    question, chosen, warning = encoded.question, [], None
+
+    def best(role: str, *taken: Foil | Choice) -> Choice:
+        if not (left := _others(adapter, choices, *taken)):
+            raise RatherError(f"The model offers nothing to choose as the {role}. Name one.")
+        return left[0]
+
+    fact: Fact | Choice | None = question.fact
+    if fact is None:
+        chosen.append("fact")
+        fact = best("fact", *([] if question.foil is None else [question.foil]))
+        if fact is not choices[0]:
+            warning = "The foil is the model's top choice, so the fact is its best other one."
+    foils: Sequence[Foil | Choice] | None = given
+    if foils is None:
+        chosen.append("foil")
+        foils = [adapter.default_foil() or best("foil", fact)]
+
+    sides = adapter.sides(encoded, fact, foils)
+    limit = getattr(adapter, "limit", None)
+    if sides.room and limit and len(encoded.tokens) - encoded.source + sides.room > limit:
+        encoded = adapter.encode(question, sides.room)
+    decision = Decision(adapter, encoded, sides, chosen)
+    if warning:
+        decision.warn(warning)
+    return decision

@@ -1,0 +1,122 @@
+"""A decision: one question put to one model. Methods see nothing else of the model."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from rather.core import progress
+from rather.core.errors import RatherError
+from rather.core.settings import METHODS
+from rather.core.units import Unit, with_ngrams
+from rather.models.adapter import Adapter, NetworkAdapter, Query, Sides
+from rather.models.engine.forward import Values
+from rather.models.engine.probes import Edit, Tokens
+from rather.models.readout import Odds, Readout
+from rather.models.text.alignment import Alignment
+from rather.models.text.encoding import Encoded
+
+Scores: TypeAlias = NDArray[np.float64]
+
+
+class Decision:
+    """The explained scalar, one for each foil, as a function of edits to the input."""
+
+    def __init__(
+        self, adapter: Adapter, encoded: Encoded, sides: Sides, chosen: Sequence[str] = ()
+    ) -> None:
+        self.adapter, self.encoded, self.sides, self.chosen = adapter, encoded, sides, tuple(chosen)
+        self.settings = settings = encoded.question.settings
+        self.readout = Readout(sides.contrast, settings)
+        self.alignment = Alignment(encoded)
+        self.warnings = dict.fromkeys([*adapter.warnings, *encoded.warnings, *sides.warnings])
+        self.erase = self._operator()
+        # The units that the settings name, and the same followed by their n-grams.
+        self.parts = self.alignment.units()
+        self.units = with_ngrams(self.parts, encoded.question.segments, settings.ngrams)
+        if self.erase != "delete" and any(map(self.alignment.splits_a_token, self.parts)):
+            self.warn("A span begins or ends inside a token, so it stands for the whole token.")
+        # The values of the unedited input, noted by whichever pass computes them first.
+        self.unedited: Values | None = None
+
+    def warn(self, warning: str) -> None:
+        self.warnings[warning] = None
+
+    @cached_property
+    def odds(self) -> Odds:
+        """The log-probabilities for the unedited input."""
+        settle([self])
+        return self.readout.odds(torch.from_numpy(np.asarray(self.unedited, np.float64)))
+
+    @property
+    def margins(self) -> Scores:
+        return np.asarray(self.odds.fact - self.odds.foil)
+
+    def scores(self, erasures: Iterable[Sequence[Unit]]) -> Scores:
+        """The scalar [erasure, foil] with each set of units erased. An empty set erases nothing."""
+        (scores,) = scores_of([self], [list(erasures)])
+        return scores
+
+    def query(self, erased: Sequence[Unit]) -> Query:
+        if not erased:
+            return Query(self.encoded, self.readout.full)
+        if self.erase == "delete":
+            question = self.encoded.question.with_texts(self.alignment.texts_without(erased))
+            encoded = self.adapter.encode(question, self.sides.room)
+            if not encoded.cut:
+                self.warnings.update(dict.fromkeys(encoded.warnings))
+            return Query(encoded, self.readout.lean)
+        tokens = self.alignment.tokens(*erased)
+        edit = self._hiding(tokens) if self.erase == "attention" else self.fading(tokens, 0.0)
+        return Query(self.encoded, self.readout.lean, edit)
+
+    def fading(self, tokens: Tokens, fade: float) -> Edit:
+        """These tokens at `fade` of the way from erased to themselves."""
+        assert isinstance(self.adapter, NetworkAdapter)
+        baseline = self.adapter.mask_id if self.erase == "mask" else None
+        return Edit(faded=tokens, fade=fade, baseline=baseline)
+
+    def _hiding(self, tokens: Tokens) -> Edit:
+        size = self.encoded.source or len(self.encoded.tokens)
+        if tokens[:size] == tuple(range(size)):
+            # Attention over nothing is undefined: each kernel would give a different answer.
+            self.warn("The last token stayed visible where hiding it would leave none. Set bos.")
+            tokens = tokens[: size - 1] + tokens[size:]
+        return Edit(hidden=tokens)
+
+    def _operator(self) -> str | None:
+        name, erase = self.settings.method, self.settings.erase
+        if METHODS[name].gradients and not isinstance(self.adapter, NetworkAdapter):
+            raise RatherError(f"A function has no gradients for {name}. Use method='erasure'.")
+        usable = [each for each in self.adapter.erasers if each in METHODS[name].erasers]
+        if erase is not None and erase not in usable:
+            raise RatherError(f"This model cannot erase by {erase!r}. Use {' or '.join(usable)}.")
+        return erase or next(iter(usable), None)
+
+
+def scores_of(
+    decisions: Sequence[Decision], erasures: Sequence[Sequence[Sequence[Unit]]]
+) -> Iterator[Scores]:
+    """`Decision.scores` for several decisions of one model, in shared batches."""
+    if not decisions:
+        return
+    asked = list(zip(decisions, erasures, strict=True))
+    progress.expect(sum(map(len, erasures)))
+    values = decisions[0].adapter.values(d.query(units) for d, own in asked for units in own)
+    for decision, own in asked:
+        scores = np.empty((len(own), decision.readout.size))
+        for row, units in zip(scores, own, strict=True):
+            found = next(values)
+            if not units:
+                decision.unedited = found
+            row[:] = decision.readout.scalars(torch.from_numpy(found).double())
+        yield scores
+
+
+def settle(decisions: Sequence[Decision]) -> None:
+    """Run the unedited input of each decision that has not met it yet."""
+    waiting = [decision for decision in decisions if decision.unedited is None]
+    list(scores_of(waiting, [[()]] * len(waiting)))

@@ -1,0 +1,58 @@
+"""How much a network can take: in one row, in one tree, and in one batch."""
+
+from typing import Any
+
+import torch
+
+_CPU_TOKENS = 2048
+_MOST_TOKENS = 32768
+_TREE_NODES = 4096
+# Attention that is not `sdpa` pays for the whole square of a tree.
+_EAGER_TREE_NODES = 512
+_WINDOWS = ("sliding_window", "window_size", "attention_chunk_size", "attention_window_size")
+
+
+def row_limit(model: Any, tokenizer: Any) -> int | None:
+    """The most tokens in a row, or None if neither the model nor its tokenizer says."""
+    for name, module in model.named_modules():
+        # RoBERTa counts positions from just past its padding index.
+        padding = getattr(module, "padding_idx", None)
+        if name.endswith(".position_embeddings") and padding is not None:
+            return int(module.weight.shape[0] - padding - 1)
+    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+    if positions and positions > 0:
+        return int(positions)
+    return int(tokenizer.model_max_length) if tokenizer.model_max_length < 10**9 else None
+
+
+def tree_limit(model: Any) -> int:
+    """The most nodes in a tree. Its mask replaces the model's, so no window may come into play."""
+    config = model.config.get_text_config()
+    limits = [_TREE_NODES, *(getattr(config, name, None) for name in _WINDOWS)]
+    if config._attn_implementation != "sdpa":
+        limits += [_EAGER_TREE_NODES, getattr(config, "max_position_embeddings", None)]
+    return min(limit for limit in limits if isinstance(limit, int) and limit > 0)
+
+
+def batch_limit(model: Any) -> int:
+    """Tokens in a forward pass: what keeps a CPU busy, or fits the fullest GPU's free memory."""
+    gpus = {parameter.device for parameter in model.parameters() if parameter.is_cuda}
+    if not gpus:
+        return _CPU_TOKENS
+    free = min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus)
+    config = model.config.get_text_config()
+    # A generous count of the numbers alive for each token: one layer's, and a share of the logits.
+    per_token = 4 * (64 * getattr(config, "hidden_size", 1024) + config.vocab_size // 2)
+    return int(min(max(free // 2 // per_token, 256), _MOST_TOKENS))
+
+
+def backward_limit(model: Any, batch_tokens: int) -> int:
+    """Tokens in a pass that keeps every layer's activations for a gradient."""
+    layers = getattr(model.config.get_text_config(), "num_hidden_layers", 12)
+    return max(1, min(batch_tokens, int(batch_tokens * 4 // layers)))
+
+
+def out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(
+        sign in str(error) for sign in ("out of memory", "can't allocate memory")
+    )

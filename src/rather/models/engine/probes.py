@@ -1,0 +1,98 @@
+"""What the engine is asked: look up some logits of some rows, under one edit."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Tokens: TypeAlias = tuple[int, ...]
+
+
+class Row(NamedTuple):
+    """One sequence for the network."""
+
+    ids: Tokens
+    # Which input token stands at each position; -1 for an outcome's own tokens.
+    origin: Tokens
+    types: Tokens = ()
+    # In an encoder-decoder the first `source` positions feed the encoder, the rest the decoder.
+    source: int = 0
+
+
+class Edit(NamedTuple):
+    """A change to the input tokens with these indices."""
+
+    # Hidden from attention.
+    hidden: Tokens = ()
+    # Embedded as baseline + fade · (embedding − baseline).
+    faded: Tokens = ()
+    fade: float = 0.0
+    # The token whose embedding is the baseline; None for the zero vector.
+    baseline: int | None = None
+    # Moving away from the baseline, for a forward-mode derivative.
+    moving: Tokens = ()
+
+
+UNEDITED = Edit()
+
+
+class Lookup(NamedTuple):
+    """The logits wanted at one position.
+
+    Its values are the logit of each column, then the log-sum-exp of all logits but each set in
+    `exclusions`, then the softmax normaliser.
+    """
+
+    row: Row
+    position: int
+    columns: NDArray[np.int64]
+    exclusions: Sequence[Tokens] = ()
+
+
+class Probe(NamedTuple):
+    """One edited input. Its values are those of its lookups, end to end."""
+
+    lookups: Sequence[Lookup]
+    edit: Edit = UNEDITED
+    # False where the normaliser cancels. Its value is then 0, and the other logits can be skipped.
+    normalise: bool = False
+
+    @property
+    def cost(self) -> int:
+        return sum(len(row.ids) for row in {lookup.row for lookup in self.lookups})
+
+
+class Slot(NamedTuple):
+    """One lookup of one probe. Gradients are kept apart by `owner`."""
+
+    lookup: Lookup
+    edit: Edit
+    normalise: bool
+    owner: int = 0
+
+
+def look_up(logits: Tensor, slots: Sequence[Slot]) -> tuple[Tensor, ...]:
+    """Each slot's values, from its row of `logits`. One gather, so one cheap backward step."""
+    count, width = logits.shape
+    parts = [logits.flatten(), logits.new_zeros(1)]
+    zero = count * width
+    if any(slot.normalise for slot in slots):
+        parts.append(logits.logsumexp(-1))
+    excluded = [(n, ids) for n, slot in enumerate(slots) for ids in slot.lookup.exclusions]
+    if excluded:
+        drop = torch.zeros(len(excluded), width, dtype=torch.bool)
+        for line, (_, ids) in zip(drop, excluded, strict=True):
+            line[list(ids)] = True
+        rest = logits[[n for n, _ in excluded]].masked_fill(drop.to(logits.device), -torch.inf)
+        parts.append(rest.logsumexp(-1))
+
+    places, rest_at = [], sum(map(len, parts)) - len(excluded)
+    for n, slot in enumerate(slots):
+        rests = range(rest_at, rest_at := rest_at + len(slot.lookup.exclusions))
+        normaliser = zero + 1 + n if slot.normalise else zero
+        places.append(np.append(slot.lookup.columns + n * width, [*rests, normaliser]))
+    index = torch.from_numpy(np.concatenate(places)).to(logits.device)
+    return torch.split(torch.cat(parts)[index], [len(place) for place in places])

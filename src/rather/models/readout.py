@@ -1,0 +1,166 @@
+"""From a model's logits to probabilities, and to the scalar that is explained."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from rather.core.settings import Settings
+from rather.models.engine.probes import Tokens
+from rather.models.events import Context, Contrast, Event, Step, contexts
+
+
+class Want(NamedTuple):
+    """What to look up after one context, as `engine.probes.Lookup` defines it."""
+
+    context: Context
+    columns: NDArray[np.int64]
+    exclusions: Sequence[Tokens] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.columns) + len(self.exclusions) + 1
+
+
+class Plan(NamedTuple):
+    wants: Sequence[Want]
+    normalise: bool
+
+
+class Odds(NamedTuple):
+    """Log-probabilities, with one entry for each foil in the last dimension."""
+
+    fact: Tensor
+    foil: Tensor
+    # The fact by itself, and the event that everything is conditioned on.
+    alone: Tensor
+    given: Tensor
+
+
+class Readout:
+    """The arithmetic of one contrast. Its methods take any leading dimensions.
+
+    The plan `full` gives the probabilities. The plan `lean` leaves out what cancels in the
+    explained scalar, and gives that alone.
+    """
+
+    def __init__(self, contrast: Contrast, settings: Settings) -> None:
+        self.size = len(contrast.foils)
+        self._settings = settings
+        bare = np.array([type(foil) is int for foil in contrast.foils])
+        bare_columns = [foil for foil in contrast.foils if type(foil) is int]
+        foils = [foil for foil in contrast.foils if isinstance(foil, tuple)]
+        # An empty term is certain, so an empty `given` changes nothing.
+        events = [contrast.fact, contrast.given or ((),), *contrast.narrowed.values(), *foils]
+
+        steps = [step for event in events for term in event for step in term]
+        logit = [contrast.logit] if contrast.logit else []
+        self.full = Plan(
+            self._lay_out([*steps, *logit], contrast.first, bare_columns), contrast.softmax
+        )
+        self._logit = self._places[contrast.logit] if contrast.logit else None
+
+        # Flat tables: the value, normaliser and term of each step, and the event of each term.
+        terms = [(number, term) for number, event in enumerate(events) for term in event]
+        count = np.arange(len(bare_columns))
+        self._value = _join([self._places[step] for step in steps], count)
+        self._normaliser = _join(
+            [self._normalisers[context] for context, _ in steps],
+            np.full_like(count, self._normalisers.get(contrast.first, 0)),
+        )
+        self._term = _join(
+            [n for n, (_, term) in enumerate(terms) for _ in term], len(terms) + count
+        )
+        self._event = _join([number for number, _ in terms], len(events) + count)
+        self._events = len(events) + len(count)
+
+        self._fact = torch.zeros(self.size, dtype=torch.long)
+        self._fact[list(contrast.narrowed)] = 2 + torch.arange(len(contrast.narrowed))
+        foil_events = np.empty(self.size, np.int64)
+        foil_events[~bare] = np.arange(len(events) - len(foils), len(events))
+        foil_events[bare] = len(events) + count
+        self._foil = torch.from_numpy(foil_events)
+
+        rivals = [contrast.fact, *events[2:], *([(((contrast.first, 0),),)] if bare.any() else [])]
+        needed, normalise = self._needs(contrast, rivals)
+        self.lean = Plan([want for want in self.full.wants if want.context in needed], normalise)
+        self._lean_places = torch.cat(
+            [self._normalisers[w.context] + torch.arange(1 - w.size, 1) for w in self.lean.wants]
+        )
+
+    def odds(self, values: Tensor) -> Odds:
+        """From the values of the plan `full`."""
+        events = self._event_scores(values)
+        given = events[..., 1:2]
+        fact, foil = events[..., self._fact], events[..., self._foil]
+        return Odds(fact - given, foil - given, events[..., :1] - given, given)
+
+    def scalars(self, values: Tensor) -> Tensor:
+        """The explained scalar for each foil, from the values of either plan."""
+        if values.shape[-1] < self._width:
+            whole = values.new_zeros(*values.shape[:-1], self._width)
+            values = whole.index_copy(-1, self._lean_places.to(values.device), values)
+        odds, score = self.odds(values), self._settings.score
+        if not self._settings.contrastive:
+            if score != "margin":
+                return odds.alone.exp()
+            return odds.alone if self._logit is None else values[..., self._logit, None]
+        if score == "probability-difference":
+            return odds.fact.exp() - odds.foil.exp()
+        margin = odds.fact - odds.foil
+        return margin if score == "margin" else margin.sigmoid()
+
+    def _lay_out(self, steps: Iterable[Step], first: Context, bare: list[int]) -> list[Want]:
+        """Give each step its place among the values. The bare columns come first of all."""
+        picks: dict[Context, dict[int | frozenset[int], None]] = {first: {}} if bare else {}
+        for context, pick in steps:
+            picks.setdefault(context, {})[pick] = None
+        self._places: dict[Step, int] = {}
+        self._normalisers: dict[Context, int] = {}
+        self._width = 0
+        wants = []
+        for context, picked in picks.items():
+            ids = [pick for pick in picked if isinstance(pick, int)]
+            sets = [pick for pick in picked if isinstance(pick, frozenset)]
+            leading = bare if context == first else []
+            order: list[int | frozenset[int]] = [*ids, *sets]
+            for place, pick in enumerate(order, self._width + len(leading)):
+                self._places[context, pick] = place
+            wants.append(Want(context, np.array(leading + ids, np.int64), list(map(tuple, sets))))
+            self._width += wants[-1].size
+            self._normalisers[context] = self._width - 1
+        return wants
+
+    def _needs(self, contrast: Contrast, rivals: Sequence[Event]) -> tuple[set[Context], bool]:
+        """The contexts that the scalar depends on, and whether their normalisers count."""
+        score = self._settings.score
+        if not self._settings.contrastive:
+            if contrast.logit and score == "margin":
+                return {contrast.logit[0]}, False
+            return {*contexts(contrast.fact), *contexts(contrast.given)}, contrast.softmax
+        if score == "probability-difference":
+            return set(self._normalisers), contrast.softmax
+        last = {term[-1][0] for event in rivals for term in event}
+        if len(last) == 1:
+            return last, False  # the outcomes differ in their last token alone
+        return {context for event in rivals for context in contexts(event)}, contrast.softmax
+
+    def _event_scores(self, values: Tensor) -> Tensor:
+        term, event = self._term.to(values.device), self._event.to(values.device)
+        steps = values[..., self._value] - values[..., self._normaliser]
+        terms = values.new_zeros(*values.shape[:-1], len(event)).index_add(-1, term, steps)
+        if len(event) == self._events:
+            return terms
+        # A log-sum-exp within each event.
+        empty = values.new_zeros(*values.shape[:-1], self._events)
+        peak = empty.scatter_reduce(
+            -1, event.expand_as(terms), terms.detach(), "amax", include_self=False
+        )
+        return empty.index_add(-1, event, (terms - peak[..., event]).exp()).log() + peak
+
+
+def _join(first: list[int], second: NDArray[np.int64]) -> Tensor:
+    return torch.from_numpy(np.concatenate([np.array(first, np.int64), second]))

@@ -1,0 +1,101 @@
+"""Finds the whole words that a language model is likeliest to write next."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+import regex
+
+from rather.core.units import WORD
+from rather.models.adapter import Choice
+from rather.models.engine import forward
+from rather.models.engine.network import Network
+from rather.models.engine.probes import Lookup, Probe, Tokens
+from rather.models.readout import Want
+from rather.models.text.encoding import Encoded
+from rather.models.text.spelling import Speller
+
+MAX_WORD_TOKENS = 8
+# Text that may go on: spaces, or a word, or either with a character whose bytes are incomplete.
+_UNFINISHED = regex.compile(rf" *(?:{WORD}['’]?)?\ufffd*")
+
+
+class Writer(Protocol):
+    """What the search needs of a language model's adapter."""
+
+    network: Network
+    speller: Speller
+    first: Tokens
+
+    def lookups(self, encoded: Encoded, wants: Sequence[Want]) -> list[Lookup]: ...
+    def spare(self, encoded: Encoded) -> int | None: ...
+    def is_word(self, encoded: Encoded, choice: Choice) -> bool: ...
+
+
+def likeliest_words(adapter: Writer, inputs: Sequence[Encoded], count: int) -> list[list[Choice]]:
+    """A beam search for each input, all in the same batches.
+
+    A word has ended when the likeliest next token does not continue it. Its probability is that of
+    its tokens, as everywhere else. Of words that differ only in case or spacing, the best is kept.
+    """
+    searches = [_Search(adapter, encoded, count) for encoded in inputs]
+    nothing = np.zeros(0, np.int64)
+    while asked := [(search, start) for search in searches for start in search.take_beam()]:
+        probes = (
+            Probe(adapter.lookups(search.encoded, [Want(start.ids + adapter.first, nothing)]))
+            for search, start in asked
+        )
+        answers = forward.likeliest(adapter.network, probes, 3 * count + 8)
+        for (search, start), following in zip(asked, answers, strict=True):
+            search.extend(start, following)
+    return [search.best() for search in searches]
+
+
+class _Search:
+    def __init__(self, adapter: Writer, encoded: Encoded, count: int) -> None:
+        self.encoded = encoded
+        self._adapter = adapter
+        self._count = count
+        spare = adapter.spare(encoded)
+        self._longest = MAX_WORD_TOKENS if spare is None else min(MAX_WORD_TOKENS, spare + 1)
+        self._words: dict[str, Choice] = {}
+        self._starts = [Choice("", 1.0)]
+
+    def best(self) -> list[Choice]:
+        return sorted(self._words.values(), key=lambda word: -word.probability)[: self._count]
+
+    def take_beam(self) -> list[Choice]:
+        """The likeliest starts of words that could still be among the best."""
+        best = self.best()
+        bar = best[-1].probability if len(best) == self._count else 0.0
+        hopeful = sorted(
+            (s for s in self._starts if s.probability > bar), key=lambda s: -s.probability
+        )
+        beam, self._starts = hopeful[: self._count + 2], hopeful[self._count + 2 :]
+        return beam
+
+    def extend(self, start: Choice, following: list[tuple[int, float]]) -> None:
+        whole = bool(start.text.strip()) and not start.text.endswith("\ufffd")
+        for rank, (id_, log_probability) in enumerate(following):
+            longer = self._choice((*start.ids, id_), start.probability * math.exp(log_probability))
+            unfinished = _UNFINISHED.fullmatch(longer.text) is not None
+            if whole and not unfinished:
+                if rank == 0:
+                    self._keep(start)
+                    return
+            elif unfinished and len(longer.ids) < self._longest:
+                self._starts.append(longer)
+            else:
+                self._keep(longer)
+
+    def _choice(self, ids: Tokens, probability: float) -> Choice:
+        speller = self._adapter.speller
+        text = speller.special.get(ids[0]) if len(ids) == 1 else None
+        return Choice(text or speller.text(ids), probability, ids)
+
+    def _keep(self, word: Choice) -> None:
+        if self._adapter.is_word(self.encoded, word):
+            key = word.text.strip().casefold() or word.text
+            if key not in self._words or word.probability > self._words[key].probability:
+                self._words[key] = word

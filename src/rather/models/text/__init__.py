@@ -1,0 +1,1 @@
+"""From the text that a user typed to tokens, and back."""

@@ -1,0 +1,94 @@
+"""Cuts an encoded input into units, and finds the tokens of any unit."""
+
+import bisect
+from collections.abc import Iterable, Sequence
+
+from rather.core import units
+from rather.core.errors import RatherError
+from rather.core.units import Unit
+from rather.models.engine.probes import Tokens
+from rather.models.text.encoding import Encoded
+
+
+class Alignment:
+    def __init__(self, encoded: Encoded) -> None:
+        self.encoded = encoded
+        self._segments = encoded.question.segments
+        self._among = units.select(self._segments, encoded.question.settings.segment)
+        # The user's tokens in the order of the text. A template may use a segment twice.
+        self._placed = sorted((t.place, n) for n, t in enumerate(encoded.tokens) if t.place)
+        self._starts = [(place.segment, place.start) for place, _ in self._placed]
+        self._ends = [(place.segment, place.end) for place, _ in self._placed]
+
+    def tokens(self, *chosen: Unit) -> Tokens:
+        """The indices of the input tokens that overlap these units."""
+        return tuple(sorted({n for unit in chosen for _, n in self._overlapping(unit)}))
+
+    def units(self) -> list[Unit]:
+        """The units that the settings ask for, without n-grams."""
+        unit = self.encoded.question.settings.unit
+        if isinstance(unit, str):
+            found = self.split(unit)
+        else:
+            found = [
+                self._checked(units.locate(span, self._segments, self._among)) for span in unit
+            ]
+        if not found:
+            raise RatherError(
+                "There is no text to explain, only special tokens or spaces. Add some."
+            )
+        return found
+
+    def split(self, kind: str) -> list[Unit]:
+        """The input cut into units of this kind. No two of them share a token."""
+        if kind == "token" and not self.encoded.tokens:
+            raise RatherError("A function has no tokens. Use unit='word'.")
+        found = []
+        for segment in self._among:
+            spans = [(p.start, p.end) for p, _ in self._placed if p.segment == segment]
+            if kind != "token":
+                text = self._readable(segment)
+                spans = [(start, end) for start, end in spans if text[start:end].strip()]
+                spans += units.split(text, kind)
+            found += [Unit.of(self._segments, segment, *span) for span in units.union(spans)]
+        return found
+
+    def splits_a_token(self, unit: Unit) -> bool:
+        return any(p.start < unit.start or p.end > unit.end for p, _ in self._overlapping(unit))
+
+    def texts_without(self, erased: Sequence[Unit]) -> list[str]:
+        """The segments with `erased` deleted. What was cut stays out, and special tokens stay in."""
+        texts = []
+        for index, segment in enumerate(self._segments):
+            spans = _spans([*erased, *self.encoded.cut], index)
+            for start, end in _spans(self.encoded.fixed, index):
+                parts = [p for a, b in spans for p in ((a, min(b, start)), (max(a, end), b))]
+                spans = [_trimmed(segment.text, a, b) for a, b in parts if a < b]
+            texts.append(units.delete(segment.text, [(a, b) for a, b in spans if a < b]))
+        return texts
+
+    def _overlapping(self, unit: Unit) -> list[tuple[Unit, int]]:
+        first = bisect.bisect_right(self._ends, (unit.segment, unit.start))
+        return self._placed[first : bisect.bisect_left(self._starts, (unit.segment, unit.end))]
+
+    def _readable(self, segment: int) -> str:
+        """A segment's text, with spaces in place of all that cannot be a unit."""
+        text = self._segments[segment].text
+        for start, end in _spans([*self.encoded.fixed, *self.encoded.cut], segment):
+            text = text[:start] + " " * (end - start) + text[end:]
+        return text
+
+    def _checked(self, unit: Unit) -> Unit:
+        if unit.text.strip() and not self._readable(unit.segment)[unit.start : unit.end].strip():
+            raise RatherError(
+                f"The span {unit.text[:40]!r} is a special token or was truncated. Leave it out."
+            )
+        return unit
+
+
+def _spans(some: Iterable[Unit], segment: int) -> list[tuple[int, int]]:
+    return [(unit.start, unit.end) for unit in some if unit.segment == segment]
+
+
+def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
+    return end - len(text[start:end].lstrip()), start + len(text[start:end].rstrip())

@@ -1,0 +1,182 @@
+"""An input as tokens, each traced back to the user's text or marked as the template's."""
+
+import bisect
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from rather.core.errors import RatherError
+from rather.core.question import Question
+from rather.core.units import Unit
+from rather.models.engine.probes import Row, Tokens
+from rather.models.text.offsets import tokenise
+
+
+class Piece(NamedTuple):
+    """Part of a prompt: the user's, from `start` in `segment`, or else the template's."""
+
+    text: str
+    segment: int | None = None
+    start: int = 0
+
+
+class Placed(NamedTuple):
+    """A token and the user's characters behind it. Special and template tokens have none."""
+
+    id: int
+    place: Unit | None = None
+    type: int | None = None
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A question's input as the model reads it."""
+
+    question: Question
+    tokens: tuple[Placed, ...] = ()
+    # How many of the tokens feed an encoder-decoder's encoder.
+    source: int = 0
+    # The user's characters that are never erased: masks and other special tokens.
+    fixed: tuple[Unit, ...] = ()
+    cut: tuple[Unit, ...] = ()
+    prompt: str | None = None
+    # The text that an outcome continues, and the trailing spaces that moved from it to the outcome.
+    tail: str = ""
+    carried: str = ""
+    # Whether the outcome follows with no space of its own, as a chat reply does.
+    attached: bool = False
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def ids(self) -> Tokens:
+        return tuple(token.id for token in self.tokens)
+
+    def row(self, continuation: Tokens = ()) -> Row:
+        types = [token.type for token in self.tokens]
+        return Row(
+            self.ids + continuation,
+            tuple(range(len(self.tokens))) + (-1,) * len(continuation),
+            tuple(type_ or 0 for type_ in types) + (0,) * len(continuation) if any(types) else (),
+            self.source,
+        )
+
+    def warn(self, warning: str) -> "Encoded":
+        return replace(self, warnings=(*self.warnings, warning))
+
+
+def whole(question: Question, segment: int) -> Piece:
+    return Piece(question.segments[segment].text, segment)
+
+
+def joined(pieces: Sequence[Piece]) -> str:
+    return "".join(piece.text for piece in pieces)
+
+
+def encode(
+    tokenizer: Any,
+    question: Question,
+    texts: Sequence[Sequence[Piece]],
+    *,
+    specials: bool = True,
+    target: bool = False,
+) -> Encoded:
+    """Tokenise one text or a pair, each made of pieces."""
+    strings = [joined(pieces) for pieces in texts]
+    ends = [list(itertools.accumulate(len(piece.text) for piece in pieces)) for pieces in texts]
+    special = special_tokens(tokenizer)
+    tokens, fixed = [], []
+    for token in tokenise(tokenizer, strings, specials=specials, target=target):
+        place = None
+        if token.text is not None:
+            string = strings[token.text]
+            start, end = _visible(string, token.start, token.end, question.settings.unit != "token")
+            place = _in_user_text(question, texts[token.text], ends[token.text], start, end)
+            # The unknown token is special too, but it stands for the user's own characters.
+            if place and special.get(token.id) == string[start:end]:
+                fixed.append(place)
+                place = None
+        tokens.append(Placed(token.id, place, token.type))
+    return Encoded(question, tuple(tokens), fixed=tuple(fixed))
+
+
+def special_tokens(tokenizer: Any) -> dict[int, str]:
+    added = tokenizer.added_tokens_decoder.items()
+    named = zip(tokenizer.all_special_ids, tokenizer.all_special_tokens, strict=True)
+    return {id_: token.content for id_, token in added if token.special} | dict(named)
+
+
+def _visible(text: str, start: int, end: int, join_spaces: bool) -> tuple[int, int]:
+    """A token's span without the spaces around it, unless spaces are all that it is."""
+    if start == end and start and text[start - 1].isspace():
+        start -= 1  # RoBERTa trims a space token to nothing
+    span = text[start:end]
+    if span.strip():
+        return end - len(span.lstrip()), start + len(span.rstrip())
+    # A lone space token before a word is how that word begins, as in T5's " " + "elle".
+    if join_spaces and span in ("", " ") and text[end : end + 1].strip():
+        return end, end + 1
+    return start, end
+
+
+def _in_user_text(
+    question: Question, pieces: Sequence[Piece], ends: Sequence[int], start: int, end: int
+) -> Unit | None:
+    for index in range(bisect.bisect_right(ends, start), len(pieces)):
+        piece = pieces[index]
+        origin = ends[index] - len(piece.text)
+        if origin >= end:
+            break
+        if piece.segment is not None and piece.text:
+            low, high = max(start, origin), min(end, ends[index])
+            shift = piece.start - origin
+            return Unit.of(question.segments, piece.segment, low + shift, high + shift)
+    return None
+
+
+def fit(
+    encoded: Encoded, limit: int | None, room: int, expendable: Callable[[Encoded], list[int]]
+) -> Encoded:
+    """Refuse an input that leaves no `room` for the outcome; or, if asked, cut it and say so.
+
+    `expendable` lists the user's tokens in the order in which to give them up.
+    """
+    size = len(encoded.tokens)
+    if limit is None or size + room <= limit:
+        return encoded
+    length = f"The input has {size:,} tokens" + (
+        f", the outcome needs {room} more," if room else ""
+    )
+    if not encoded.question.settings.truncate:
+        raise RatherError(
+            f"{length} and the model takes {limit:,}. Shorten it, or set truncate to cut it."
+        )
+    order, excess = expendable(encoded), size + room - limit
+    if excess >= len(order):
+        raise RatherError(
+            f"{length} and the model takes {limit:,}: no text would be left. "
+            "Shorten the template or the outcome."
+        )
+    dropped = set(order[:excess])
+
+    cut: list[Unit] = []
+    for (segment, gone), run in itertools.groupby(
+        ((token.place, n in dropped) for n, token in enumerate(encoded.tokens) if token.place),
+        key=lambda pair: (pair[0].segment, pair[1]),
+    ):
+        places = [place for place, _ in run]
+        if gone:
+            cut.append(Unit.of(encoded.question.segments, segment, places[0].start, places[-1].end))
+    kept = tuple(token for n, token in enumerate(encoded.tokens) if n not in dropped)
+    what = "; ".join(
+        f"characters {unit.start:,} to {unit.end:,} of the "
+        f"{encoded.question.segments[unit.segment].name}"
+        for unit in cut
+    )
+    return replace(encoded, tokens=kept, cut=tuple(cut)).warn(
+        f"Truncated: the model takes {limit:,} tokens, so {excess:,} of {size:,} were cut ({what})."
+    )
+
+
+def from_the_start(encoded: Encoded) -> list[int]:
+    return [n for n, token in enumerate(encoded.tokens) if token.place]
