@@ -1,0 +1,1 @@
+"""Small scripts that reproduce the figures in the docs. Run one with `python -m`."""

@@ -1,0 +1,155 @@
+"""The public data that the experiments use: who made it, and where each file comes from.
+
+    path = datasets.file("banking77", "test.csv", args.data)
+
+With no `--data`, a file is downloaded once, from a pinned commit, into out/data/, and must match
+its checksum in datasets.sha256. The checksums were computed from copies taken at those commits;
+the downloads themselves have not been tried.
+"""
+
+import hashlib
+import urllib.request
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rather.core.errors import RatherError, unknown
+
+DOWNLOADS = Path("out/data")
+
+
+@dataclass(frozen=True)
+class Source:
+    makers: str
+    terms: str
+    # On GitHub: owner/name/commit, and the folder that holds the files.
+    address: str = ""
+    # Files that have another name there.
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    # Samples that have no address, and how to make one's own.
+    samples: Mapping[str, str] = field(default_factory=dict)
+
+
+_BIOS = "rows of LabHC/bias_in_bios as JSON Lines with text, profession and gender (as names)"
+SOURCES = {
+    "banking77": Source(
+        "Casanueva et al. 2020",
+        "CC BY 4.0",
+        "PolyAI-LDN/task-specific-datasets/57ec275/banking_data",
+    ),
+    "bios": Source(
+        "De-Arteaga et al. 2019",
+        "MIT",
+        samples={
+            "professions.jsonl": _BIOS,
+            "medical.jsonl": f"nurse, physician and surgeon {_BIOS}",
+        },
+    ),
+    "blimp": Source(
+        "Warstadt et al. 2020",
+        "CC BY 4.0",
+        "alexwarstadt/blimp/3e56b06fcabca9b30822fc66435fca6b1aa40bb1/data",
+    ),
+    "blimp_evidence": Source(
+        "Ferrando et al. 2023",
+        "Apache-2.0",
+        "mt-upc/logit-explanations/fadf415fd4303d6b251cf921a8ff608362a6d5b1/data/blimp_with_targets",
+    ),
+    "cad_nli": Source(
+        "Kaushik et al. 2020",
+        "Apache-2.0",
+        "acmi-lab/counterfactually-augmented-data/6f232a1/NLI",
+        {
+            "original_dev.tsv": "original/dev.tsv",
+            "revised_hypothesis_dev.tsv": "revised_hypothesis/dev.tsv",
+        },
+    ),
+    "discevalmt": Source(
+        "Bawden et al. 2018", "CC BY-SA 4.0", "rbawden/discourse-mt-test-sets/13d88ce/test-sets"
+    ),
+    "mnli": Source(
+        "Williams et al. 2018",
+        "mixed by genre",
+        "anthonywchen/generative-nli/aad5003/data/mnli",
+        {"dev_matched.jsonl": "dev.jsonl"},
+        {
+            "train_sample.jsonl": "about 10,000 training rows of nyu-mll/multi_nli as JSON Lines "
+            "with premise, hypothesis and label (as a name)"
+        },
+    ),
+    "nli_negation": Source(
+        "Jacovi et al. 2021",
+        "Apache-2.0",
+        "allenai/contrastive-explanations/ea1af59fbf97fc28ee2249fa0dc66789046eb5d2"
+        "/data/nli_negation_concept",
+    ),
+    "snli": Source(
+        "Bowman et al. 2015", "CC BY-SA 4.0", "anthonywchen/generative-nli/aad5003/data/snli"
+    ),
+    "ud_ewt": Source(
+        "Silveira et al. 2014 and the UD contributors",
+        "CC BY-SA 4.0",
+        "UniversalDependencies/UD_English-EWT/15d613d",
+    ),
+    "wikitext2": Source(
+        "Merity et al. 2016",
+        "CC BY-SA",
+        "Deathnetworks/rotorquant/c5be50f",
+        {"test.raw.txt": "wikitext-test.txt"},
+    ),
+}
+_LISTING = Path(__file__).with_suffix(".sha256").read_text(encoding="utf-8")
+CHECKSUMS = {path: checksum for checksum, path in map(str.split, _LISTING.splitlines())}
+
+
+def names(dataset: str) -> list[str]:
+    """The files of a data set."""
+    pinned = [path.partition("/")[2] for path in CHECKSUMS if path.startswith(f"{dataset}/")]
+    return [*pinned, *_source(dataset).samples]
+
+
+def credit(dataset: str) -> str:
+    source = _source(dataset)
+    return f"{dataset}: {source.makers} ({source.terms})"
+
+
+def file(dataset: str, name: str, data: Path | str | None = None) -> Path:
+    """One file of a data set. `data` is its folder, or the folder above; None downloads it."""
+    source = _source(dataset)
+    if name not in names(dataset):
+        raise unknown(f"file of {dataset}", name, names(dataset))
+    if data is not None:
+        for path in (Path(data, dataset, name), Path(data, name)):
+            if path.is_file():
+                return path
+        raise RatherError(f"{data} holds no {name}. Point --data at the {dataset} folder.")
+    if name in source.samples:
+        raise RatherError(
+            f"{name} is a sample with no address of its own. Save {source.samples[name]} "
+            "under that name, and point --data at its folder."
+        )
+    path = DOWNLOADS / dataset / name
+    if not path.exists():
+        address = f"{source.address}/{source.renamed.get(name, name)}"
+        _download(f"https://raw.githubusercontent.com/{address}", path, f"{dataset}/{name}")
+    return path
+
+
+def _source(dataset: str) -> Source:
+    if dataset not in SOURCES:
+        raise unknown("data set", dataset, SOURCES)
+    return SOURCES[dataset]
+
+
+def _download(url: str, path: Path, listed: str) -> None:
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            content = response.read()
+    except OSError as error:
+        raise RatherError(f"Cannot download {url} ({error}). Give a copy with --data.") from error
+    if hashlib.sha256(content).hexdigest() != CHECKSUMS[listed]:
+        raise RatherError(f"{url} does not match its checksum. Give a copy with --data.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(path.name + ".unfinished")
+    unfinished.write_bytes(content)
+    unfinished.replace(path)
