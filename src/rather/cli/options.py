@@ -62,9 +62,11 @@ class Loading:
     exact: Annotated[bool, _reading("Add and move no spaces.", "--exact")] = False
     truncate: Annotated[bool, _reading("Cut text that is too long.", "--truncate")] = False
 
-    def load(self, name: str) -> "Model":
+    def load(self, name: str, *, for_data: bool = False) -> "Model":
+        """With `for_data`, --labels is about a file, and renames only LABEL_0, LABEL_1..."""
         if not sys.stderr.isatty():
             os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        from rather.data.label_names import with_label_names
         from rather.model import load
 
         labels = None if self.labels is None else [each.strip() for each in self.labels.split(",")]
@@ -77,12 +79,14 @@ class Loading:
             device_map=self.device_map,
             dtype=self.dtype,
             revision=self.revision,
-            labels=labels if self.template is None else None,
+            labels=labels if self.template is None and not for_data else None,
             batch_tokens=self.batch_tokens,
             trust_remote_code=self.trust_remote_code,
         )
         if self.template is None or labels is None:
-            return model
+            return with_label_names(model, self.labels) if for_data else model
+        if for_data and all("=" in each[1:] for each in labels):
+            labels = list(dict.fromkeys(each.partition("=")[2].strip() for each in labels))
         # A shell has no easy way to type a line break.
         return model.as_classifier(self.template.replace("\\n", "\n"), labels, **self._prompting())
 

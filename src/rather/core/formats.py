@@ -23,6 +23,7 @@ FORMATS = {
     "explanation": "rather.core.explanation",
     "stack": "rather.core.explanation",
     "foil-matrix": "rather.core.foil_matrix",
+    "job": "rather.data.jobs.folder",
 }
 
 
