@@ -1,19 +1,59 @@
 """`rather show`."""
 
+import importlib
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rather.cli.options import Output
-from rather.cli.output import emit
+from rather.cli.output import emit, note
+from rather.core.errors import RatherError
 from rather.core.formats import read
+
+# For each kind of folder but a run's, the function that turns it into a result.
+READERS = {
+    "errors": ("rather.analysis.errors", "read_errors"),
+}
 
 
 def show(
-    path: Annotated[Path, typer.Argument(help="A file from --json or save().")],
+    path: Annotated[Path, typer.Argument(help="A file from --json, or a folder from --out.")],
+    line: Annotated[
+        int | None, typer.Option(help="Show the row on this line of a run's data.")
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option(help="Write a run as a .csv, .jsonl or .parquet table.")
+    ] = None,
+    per: Annotated[
+        str | None, typer.Option(help="What a line of the table is: row (default) or unit.")
+    ] = None,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Use what is done of an unfinished folder.")
+    ] = False,
     *,
     output: Output,
 ) -> None:
-    """Show a saved result again. No model is loaded."""
-    emit(read(path), output)
+    """Show a saved result or folder again, or export a run. No model is loaded."""
+    from rather.data.jobs import Folder
+    from rather.data.runs import read_run
+
+    kind = Folder(path).manifest.kind if path.is_dir() else None
+    if kind != "run" and (line, export, per) != (None, None, None):
+        raise RatherError("--line, --export and --per are for a folder that `rather run` wrote.")
+    if (export is None and per is not None) or (export is not None and line is not None):
+        raise RatherError("Give either --line, or --export with or without --per.")
+    if kind is None:
+        emit(read(path), output)
+    elif kind in READERS:
+        module, function = READERS[kind]
+        emit(getattr(importlib.import_module(module), function)(path, partial=partial), output)
+    elif line is not None:
+        emit(read_run(path, partial=True).explanation(line), output)
+    else:
+        # A summary says how much is missing, but an exported table could not.
+        results = read_run(path, partial=partial or export is None)
+        if export is not None:
+            results.export(export, per=per or "row")
+            note(f"Wrote {export}")
+        emit(results.summary(), output)

@@ -23,7 +23,9 @@ FORMATS = {
     "explanation": "rather.core.explanation",
     "stack": "rather.core.explanation",
     "foil-matrix": "rather.core.foil_matrix",
+    "error-report": "rather.core.error_report",
     "job": "rather.data.jobs.folder",
+    "run-summary": "rather.core.run_summary",
 }
 
 

@@ -107,12 +107,12 @@ class Folder:
 
     def records(self, *, partial: bool = False) -> Iterator[dict[str, Any]]:
         """Every record, in input order. Without `partial`, an unfinished job is refused."""
-        numbers = self._readable(partial)
+        numbers = self.readable(partial)
         return (record for n in numbers for record in parts.read_records(*self._part(n)))
 
     def arrays(self, *, partial: bool = False) -> Iterator[dict[str, NDArray[Any]]]:
         """Each part's arrays, in input order."""
-        return (parts.read_arrays(*self._part(number)) for number in self._readable(partial))
+        return (parts.read_arrays(*self._part(number)) for number in self.readable(partial))
 
     def write(self, number: int, output: parts.Records | parts.Arrays) -> None:
         parts.write(*self._part(number), output)
@@ -120,12 +120,13 @@ class Folder:
     def _part(self, number: int) -> tuple[Path, dict[str, str]]:
         return self.path / PARTS / f"{number:06d}", parts.stamp(self.manifest.digest, number)
 
-    def _readable(self, partial: bool) -> list[int]:
+    def readable(self, partial: bool) -> list[int]:
+        """The finished parts, which must be all of them unless `partial`."""
         finished = self.finished()
         if not partial and len(finished) < self.manifest.part_count:
             raise RatherError(
                 f"{self.path} is unfinished: {self.done():,} of {self.manifest.size:,} rows. "
-                f"Repeat the `rather {self.manifest.kind}` to finish it, or ask for it as partial."
+                f"Repeat the `rather {self.manifest.kind}` to finish it, or set --partial."
             )
         return finished
 

@@ -32,13 +32,12 @@ class Workers(Protocol):
 
 
 def loaded(source: ModelSource, labels: Labels | None = None) -> "Model":
+    # A loader goes first: it may set what transformers reads as it is imported.
+    model: object = source() if callable(source) and _takes_nothing(source) else source
     from rather.model import Model, load
 
-    model: object = source
-    if isinstance(source, str | os.PathLike):
-        model = load(source)
-    elif callable(source) and _takes_nothing(source):
-        model = source()
+    if isinstance(model, str | os.PathLike):
+        model = load(model)
     if not isinstance(model, Model):
         raise RatherError("Give a model from rather.load or rather.wrap, or its name or folder.")
     return with_label_names(model, labels)

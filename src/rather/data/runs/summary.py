@@ -1,0 +1,84 @@
+"""Counts over a run's stored records."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from rather.core.explanation import Explanation
+from rather.core.run_summary import Pairing, Recurring, RunSummary, Sample
+from rather.data.jobs import Folder
+
+_SHOWN, _LINES, _STRONGEST, _SAMPLES = 10, 5, 3, 20
+# Messages that differ only in a number or a quotation are of one kind.
+_PARTICULARS = re.compile(r"""[-+]?\d[-+\d.,e]*|(?<!\w)'.*'|".*\"""")
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self._kinds: dict[str, Recurring] = {}
+
+    def add(self, text: str, line: int) -> None:
+        kind = _PARTICULARS.sub("", text)
+        old = self._kinds.get(kind) or Recurring(text, 0, ())
+        self._kinds[kind] = Recurring(old.text, old.rows + 1, (*old.lines, line)[:_LINES])
+
+    def commonest(self, count: int | None = None) -> tuple[Recurring, ...]:
+        return tuple(sorted(self._kinds.values(), key=lambda each: -each.rows)[:count])
+
+
+def summarise(folder: Folder, partial: bool, brief: bool) -> RunSummary:
+    problems, doubts = _Tally(), _Tally()
+    pairs: Counter[tuple[str, str]] = Counter()
+    samples: list[Sample] = []
+    explained = bad = 0
+    for record in folder.records(partial=partial):
+        if (stored := record.get("explanation")) is None:
+            bad += 1
+            problems.add(record["problem"], record["line"])
+            continue
+        explained += 1
+        for warning in stored["warnings"]:
+            doubts.add(warning, record["line"])
+        if not brief:
+            pairs[stored["fact"], stored["foil"]] += 1
+            if len(samples) < _SAMPLES:
+                samples.append(Sample(record["line"], Explanation.from_dict(stored)))
+    manifest = folder.manifest
+    commonest = [pair for pair, _ in pairs.most_common(_SHOWN)]
+    return RunSummary(
+        data=manifest.about.get("data", ""),
+        model=manifest.model,
+        rows=manifest.size,
+        explained=explained,
+        bad=bad,
+        problems=problems.commonest(_SHOWN),
+        doubts=doubts.commonest(),
+        pairings=_pairings(folder.records(partial=partial), commonest) if commonest else (),
+        samples=tuple(samples),
+        notes=tuple(manifest.about.get("notes", ())),
+    )
+
+
+def _pairings(
+    records: Iterable[Mapping[str, Any]], pairs: list[tuple[str, str]]
+) -> tuple[Pairing, ...]:
+    rows: Counter[tuple[str, str]] = Counter()
+    margins = dict.fromkeys(pairs, 0.0)
+    strongest: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for stored in filter(None, (record.get("explanation") for record in records)):
+        if (pair := (stored["fact"], stored["foil"])) in margins:
+            rows[pair] += 1
+            margins[pair] += stored["margin"]
+            if (best := max(stored["scores"], default=0)) > 0:
+                unit = stored["units"][stored["scores"].index(best)]
+                strongest[pair][unit["text"].strip().lower()] += 1
+    return tuple(
+        Pairing(
+            *pair,
+            rows[pair],
+            margins[pair] / rows[pair],
+            tuple(strongest[pair].most_common(_STRONGEST)),
+        )
+        for pair in pairs
+    )
