@@ -4,10 +4,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rather.analysis.compare import compare
+    from rather.analysis.concept import concept
+    from rather.analysis.errors import errors
+    from rather.analysis.rank_foils import rank_foils
     from rather.core.errors import RatherError
     from rather.core.explanation import Explanation, stack
     from rather.core.formats import read
     from rather.core.outcomes import REST, any_of
+    from rather.data.runs import read_run, run
     from rather.model import Model, load, wrap
 
 __version__ = "0.1.0"
@@ -17,8 +22,14 @@ __all__ = [
     "Model",
     "RatherError",
     "any_of",
+    "compare",
+    "concept",
+    "errors",
     "load",
+    "rank_foils",
     "read",
+    "read_run",
+    "run",
     "stack",
     "wrap",
 ]
@@ -30,8 +41,14 @@ _HOMES = {
     "Model": "model",
     "RatherError": "core.errors",
     "any_of": "core.outcomes",
+    "compare": "analysis.compare",
+    "concept": "analysis.concept",
+    "errors": "analysis.errors",
     "load": "model",
+    "rank_foils": "analysis.rank_foils",
     "read": "core.formats",
+    "read_run": "data.runs",
+    "run": "data.runs",
     "stack": "core.explanation",
     "wrap": "model",
 }

@@ -39,21 +39,20 @@ def show(
     from rather.data.runs import read_run
 
     kind = Folder(path).manifest.kind if path.is_dir() else None
-    if kind != "run" and (line, export, per) != (None, None, None):
-        raise RatherError("--line, --export and --per are for a folder that `rather run` wrote.")
+    if kind not in ("run", "errors") and (line, export, per) != (None, None, None):
+        raise RatherError("--line, --export and --per are for a folder from `run` or `errors`.")
     if (export is None and per is not None) or (export is not None and line is not None):
         raise RatherError("Give either --line, or --export with or without --per.")
+    if export is not None:
+        read_run(path, partial=partial).export(export, per=per or "row")
+        note(f"Wrote {export}")
     if kind is None:
         emit(read(path), output)
+    elif line is not None:
+        emit(read_run(path, partial=True).explanation(line), output)
     elif kind in READERS:
         module, function = READERS[kind]
         emit(getattr(importlib.import_module(module), function)(path, partial=partial), output)
-    elif line is not None:
-        emit(read_run(path, partial=True).explanation(line), output)
     else:
         # A summary says how much is missing, but an exported table could not.
-        results = read_run(path, partial=partial or export is None)
-        if export is not None:
-            results.export(export, per=per or "row")
-            note(f"Wrote {export}")
-        emit(results.summary(), output)
+        emit(read_run(path, partial=True).summary(), output)

@@ -18,6 +18,7 @@ KIND = "run"
 def read_run(path: PathLike, *, partial: bool = False) -> "Run":
     """The run in the folder `path`. Loop over it for the explanations, in input order.
 
+    In a folder that `errors` wrote, only the mistakes have one.
     An unfinished run is refused, unless `partial` asks for the rows that are done.
     """
     return Run(path, partial=partial)
@@ -27,7 +28,8 @@ class Run:
     """The results of `rather.run`. Each loop reads them from disk again."""
 
     def __init__(self, path: PathLike, *, partial: bool = False) -> None:
-        self._folder, self._partial = Folder(path, KIND), partial
+        kind = "errors" if Folder(path).manifest.kind == "errors" else KIND
+        self._folder, self._partial = Folder(path, kind), partial
         self._folder.readable(partial)
 
     def __repr__(self) -> str:
@@ -40,7 +42,7 @@ class Run:
         for row in self.rows():
             if row.explanation is not None:
                 yield row.explanation
-            elif not warned:
+            elif row.problem and not warned:
                 warned = True
                 message = f"Bad rows are skipped, from line {row.line} on. Run.rows() has them all."
                 warnings.warn(message, stacklevel=2)
@@ -59,8 +61,10 @@ class Run:
         for record in self._folder.records(partial=self._partial):
             if record["line"] == line:
                 row = RunRow.of(record)
-                if row.explanation is None:
+                if row.problem:
                     raise RatherError(f"Line {line} is a bad row. {row.problem}")
+                if row.explanation is None:
+                    raise RatherError(f"Line {line} is no mistake. Give a line from mistakes.csv.")
                 return row.explanation
             if record["line"] > line:
                 raise RatherError(f"No finished row starts on line {line}. Try {record['line']}.")
@@ -68,6 +72,8 @@ class Run:
 
     def summary(self, *, brief: bool = False) -> RunSummary:
         """Counts, bad rows and warnings; unless `brief`, also the commonest facts and foils."""
+        if self._folder.manifest.kind != KIND:
+            raise RatherError("An errors folder has a report instead. See it with `rather show`.")
         return summarise(self._folder, self._partial, brief)
 
     def export(self, path: PathLike, *, per: str = "row") -> None:

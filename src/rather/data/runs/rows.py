@@ -48,7 +48,8 @@ class RunRow:
         stored = record.get("explanation")
         source = f"The explanation of line {record['line']}"
         explanation = None if stored is None else Explanation.from_dict(stored, source)
-        return cls(**{**record, "explanation": explanation})
+        known = {name: record[name] for name in (*_PLACE, "problem") if name in record}
+        return cls(**known, explanation=explanation)
 
     def flat(self, per: str) -> Iterator[dict[str, Any]]:
         """The values of `COLUMNS[per]`: once, or once for each unit."""

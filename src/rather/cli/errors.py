@@ -1,0 +1,52 @@
+"""`rather errors`."""
+
+import functools
+from typing import Annotated
+
+import typer
+
+from rather.cli.data_options import Data, DataName, OutFolder, Spreading, resumable
+from rather.cli.options import Explaining, Loading, ModelName, Output, option
+from rather.cli.output import emit, note, warn
+from rather.core.settings import ERASERS
+
+_method = functools.partial(option, "Method")
+
+
+def errors(
+    model: ModelName,
+    data: DataName,
+    out: OutFolder,
+    ngrams: Annotated[int | None, _method("1 leaves bigrams out, for half the time.")] = None,
+    segment: Annotated[str | None, _method("Erase only in this: text or text_pair.")] = None,
+    erase: Annotated[str | None, _method(", ".join(ERASERS) + ". Default: by model.")] = None,
+    budget: Annotated[int | None, _method("Most passes to explain a mistake in.")] = None,
+    part_size: Annotated[int, typer.Option(help="Rows that are saved together.")] = 64,
+    *,
+    reading: Data,
+    loading: Loading,
+    spreading: Spreading,
+    output: Output,
+) -> None:
+    """Find a classifier's mistakes on labelled data, and report why it makes them."""
+    from rather.analysis import errors as analysis
+
+    with resumable("Finding and explaining mistakes"):
+        report = analysis.errors(
+            functools.partial(loading.load, model, for_data=True),
+            data,
+            out,
+            labels=loading.labels,
+            part_size=part_size,
+            note=note,
+            warn=warn,
+            ngrams=ngrams,
+            segment=Explaining(segment=segment).options()["segment"],
+            erase=erase,
+            budget=budget,
+            **loading.options(),
+            **reading.options(),
+            **vars(spreading),
+        )
+    emit(report, output)
+    note(f"Open {out / analysis.REPORT}. Every mistake is in {out / analysis.MISTAKES}.")

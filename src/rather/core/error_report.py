@@ -1,0 +1,159 @@
+"""What a classifier gets wrong on a data set, and why."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rather.core.explanation import Explanation, ModelInfo
+from rather.core.result import Result
+from rather.core.settings import Settings
+
+# The ends of a 95% interval.
+Interval: TypeAlias = tuple[float, float]
+
+# A term is listed once it drives this many different texts.
+LEAST_RECURRING = 3
+# A mistake has at most this many driving words, and as many bigrams.
+MOST_DRIVERS = 3
+# The flip erases at most this many words.
+SMALL_ERASURE = 3
+# A mistake is confident when the prediction has this probability.
+CONFIDENT = 0.9
+# Only this many confusions, the most frequent, have examples.
+DETAILED_CONFUSIONS = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mistake:
+    """One row, explained as "predicted rather than gold". `index` counts rows from 0."""
+
+    index: int
+    line: int
+    id: str | None = None
+    explanation: Explanation
+
+    @property
+    def suspect(self) -> bool:
+        """Whether the label may be what is wrong: the model is sure, and no flip was found."""
+        flip = self.explanation.flip
+        unmoved = flip is not None and flip.status == "not-found"
+        return unmoved and self.explanation.fact_probability >= CONFIDENT
+
+
+@dataclass(frozen=True, kw_only=True)
+class Term:
+    """A word or bigram that keeps driving one confusion. The counts are of different texts."""
+
+    text: str
+    segment: str
+    drives: int
+    # For `drives` as a share of the confusion's texts.
+    share_interval: Interval
+    appears: int
+    # Over every text that it appears in, whether it drives that one or not.
+    mean_score: float
+    score_interval: Interval
+    # Whether it drives more than a word picked at random would, allowing for the terms tried.
+    beyond_chance: bool
+    # The indices of the confusion's examples that it drives.
+    examples: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confusion:
+    """The rows labelled `gold` for which the model gave `predicted`."""
+
+    gold: str
+    predicted: str
+    count: int
+    # The different texts among those that were explained.
+    texts: int
+    terms: tuple[Term, ...] = ()
+    # Recurring terms past those that are listed.
+    more_terms: int = 0
+    # All of its mistakes, or on a large data set some.
+    examples: tuple[Mistake, ...] = ()
+
+
+@dataclass(frozen=True)
+class LabelUse:
+    """A label as the file has it, the model's label that it was read as, and its rows."""
+
+    value: str
+    label: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What went wrong with the row at this line."""
+
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ErrorReport(Result):
+    """The counts cover every row. Examples are a bounded choice; the run's folder has them all."""
+
+    FORMAT: ClassVar[str] = "error-report"
+
+    model: ModelInfo
+    settings: Settings
+    data: str
+    # The data's own name for each segment, such as "hypothesis" for text_pair.
+    columns: Mapping[str, str] = field(default_factory=dict)
+    labels: tuple[str, ...]
+    mapping: tuple[LabelUse, ...] = ()
+    # For each label, the rows that the model got right.
+    correct: tuple[int, ...]
+    accuracy_interval: Interval
+    # The most frequent first.
+    confusions: tuple[Confusion, ...]
+    # Likely label errors: how many, and the most confident of them.
+    suspect_count: int = 0
+    suspects: tuple[Mistake, ...] = ()
+    unlabelled: int = 0
+    bad: int = 0
+    # Mistakes that count in the accuracy, but that could not be explained.
+    unexplained: int = 0
+    # The first of the bad rows and the unexplained mistakes.
+    problems: tuple[Problem, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        named = {name for each in self.confusions for name in (each.gold, each.predicted)}
+        if len(self.correct) != len(self.labels) or not named <= set(self.labels):
+            raise ValueError("the counts do not match the labels")
+        if any(each.count < max(1, each.texts) for each in self.confusions):
+            raise ValueError("a confusion has no rows")
+
+    @property
+    def mistakes(self) -> int:
+        return sum(confusion.count for confusion in self.confusions)
+
+    @property
+    def scored(self) -> int:
+        """The rows that have both a label and a prediction."""
+        return sum(self.correct) + self.mistakes
+
+    @property
+    def accuracy(self) -> float:
+        """NaN while no row is scored."""
+        return sum(self.correct) / self.scored if self.scored else float("nan")
+
+    @property
+    def matrix(self) -> NDArray[np.int64]:
+        """Counts [gold, predicted], in the order of `labels`."""
+        counts = np.diag(np.array(self.correct, np.int64))
+        at = {label: n for n, label in enumerate(self.labels)}
+        for confusion in self.confusions:
+            counts[at[confusion.gold], at[confusion.predicted]] = confusion.count
+        return counts
+
+    def __repr__(self) -> str:
+        return f"<ErrorReport: {self.mistakes:,} mistakes in {self.scored:,} rows>"

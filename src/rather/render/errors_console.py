@@ -1,0 +1,101 @@
+"""The error report as a short summary for the terminal, and as a DataFrame."""
+
+from typing import TYPE_CHECKING
+
+from rich.console import Group, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from rather.core.error_report import Confusion, ErrorReport
+from rather.core.errors import require
+from rather.render import errors_wording as said
+from rather.render.displays import frame, terminal
+from rather.render.formatting import counted, label, printable
+from rather.render.palette import TERMINAL
+from rather.render.wording import spoken
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_CONFUSIONS, _TERMS, _PROBLEMS, _SUSPECTS, _LABELS = 8, 3, 3, 5, 6
+
+
+@terminal.register
+def _summary(report: ErrorReport, *, warnings: bool = True) -> RenderableType:
+    accuracy, interval = said.share(report.accuracy, 1), said.shares(report.accuracy_interval, 1)
+    mistakes = counted(report.mistakes, "mistake")
+    lines: list[RenderableType] = [
+        Text(spoken(said.title(report)), "bold"),
+        Text.assemble("Accuracy ", (accuracy, "bold"), f" (95% interval {interval}); {mistakes}."),
+        Text(said.rows(report)),
+    ]
+    for problem in report.problems[:_PROBLEMS]:
+        lines.append(Text(f"  line {problem.line}: {printable(problem.reason)}", "dim"))
+    if (more := report.bad + report.unexplained - _PROBLEMS) > 0:
+        lines.append(Text(f"  and {more:,} more", "dim"))
+    if read := [use for use in report.mapping if use.value.casefold() != use.label.casefold()]:
+        pairs = ", ".join(f"{label(use.value)} → {label(use.label)}" for use in read[:_LABELS])
+        others = f" and {len(read) - _LABELS:,} more" if len(read) > _LABELS else ""
+        lines.append(Text(f"Labels were read as {pairs}{others}."))
+    if report.confusions:
+        lines += [Text(), _confusions(report), *_footnotes(report), Text(), _suspects(report)]
+    if warnings:
+        lines += [
+            Text.assemble(("Warning: ", "bold yellow"), printable(w)) for w in report.warnings
+        ]
+    return Group(*lines)
+
+
+def _confusions(report: ErrorReport) -> Table:
+    table = Table(
+        Column("mistakes", justify="right"),
+        *(Column(name, overflow="fold") for name in ("predicted", "rather than gold", "driven by")),
+        box=None,
+        pad_edge=False,
+        header_style="dim",
+    )
+    for each in report.confusions[:_CONFUSIONS]:
+        table.add_row(
+            f"{each.count:,}",
+            Text(label(each.predicted), TERMINAL["fact"]),
+            Text(label(each.gold), TERMINAL["foil"]),
+            _drivers(report, each),
+        )
+    return table
+
+
+def _drivers(report: ErrorReport, confusion: Confusion) -> Text:
+    listed = []
+    for term in [term for term in confusion.terms if term.beyond_chance][:_TERMS]:
+        place = said.term_place(report, term)
+        where = f" in the {place}" if place else ""
+        listed.append(
+            Text.assemble(f"“{label(term.text, 30)}”{where}", (f" {term.drives:,}", "dim"))
+        )
+    return Text(", ").join(listed) or Text("–", "dim")
+
+
+def _footnotes(report: ErrorReport) -> list[Text]:
+    notes = ["Words are named, with their counts, only if they recur beyond chance."]
+    if rest := report.confusions[_CONFUSIONS:]:
+        mistakes = counted(sum(each.count for each in rest), "mistake")
+        notes.append(f"Not shown: {mistakes} in {counted(len(rest), 'rarer confusion')}.")
+    return [Text(note, "dim") for note in notes]
+
+
+def _suspects(report: ErrorReport) -> Text:
+    lines = ", ".join(str(mistake.line) for mistake in report.suspects[:_SUSPECTS])
+    where = f" Start with line{'s' * (len(report.suspects) > 1)} {lines}." if lines else ""
+    return Text(f"Likely label errors (suggestions): {report.suspect_count:,}.{where}")
+
+
+@frame.register(ErrorReport)
+def _table(report: ErrorReport) -> "DataFrame":
+    """One row for each confusion."""
+    rows = [
+        (each.gold, each.predicted, each.count, [t.text for t in each.terms if t.beyond_chance])
+        for each in report.confusions
+    ]
+    columns = ["gold", "predicted", "count", "driven_by"]
+    table: DataFrame = require("pandas", "pandas").DataFrame(rows, columns=columns)
+    return table

@@ -1,0 +1,90 @@
+"""The error report as a page. It is whole without its script, which only opens and filters."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rather.core import error_report
+from rather.core.error_report import ErrorReport, Mistake
+from rather.render import errors_wording
+from rather.render.displays import Html, html
+from rather.render.formatting import counted
+from rather.render.highlight import Passage, highlights
+from rather.render.pages import template
+from rather.render.wording import spoken
+
+MOST_LABELS = 100
+# Up to this many labels, the matrix has room for large cells.
+_ROOMY = 12
+
+
+class Cell(NamedTuple):
+    """A cell of the matrix. `target` is where a confusion is told of; the diagonal has none."""
+
+    rows: int
+    predicted: str
+    strength: float
+    target: str
+
+
+class Row(NamedTuple):
+    gold: str
+    cells: list[Cell]
+    right: float
+
+
+@html.register
+def _report(report: ErrorReport) -> Html:
+    shown = [mistake for each in report.confusions for mistake in each.examples]
+    # What every example would repeat, such as a doubt about the model, is said once.
+    own = [mistake.explanation.warnings for mistake in shown]
+    common = [w for w in own[0] if all(w in each for each in own)] if len(own) > 1 else []
+
+    def passages(mistake: Mistake) -> list[Passage]:
+        explanation = mistake.explanation
+        return [
+            replace(passage, name=errors_wording.segment_name(report, segment.name))
+            for passage, segment in zip(
+                highlights(explanation).passages, explanation.segments, strict=True
+            )
+        ]
+
+    matrix = _matrix(report)
+    body = template(
+        "errors.html",
+        report=report,
+        said=errors_wording,
+        rules=error_report,
+        counted=counted,
+        passages=passages,
+        common=common,
+        shown=len(shown),
+        matrix=matrix,
+        roomy=len(matrix) <= _ROOMY,
+        totals=dict(zip(report.labels, report.matrix.sum(1).tolist(), strict=True)),
+    )
+    return Html(spoken(errors_wording.title(report)), body, str(template("errors.js")))
+
+
+def _matrix(report: ErrorReport) -> list[Row]:
+    counts, labels = report.matrix, report.labels
+    involved = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
+    kept = sorted(np.argsort(-involved, kind="stable")[:MOST_LABELS].tolist())
+    detailed = report.confusions[: error_report.DETAILED_CONFUSIONS]
+    targets = {(each.gold, each.predicted): f"pair-{n}" for n, each in enumerate(detailed)}
+    most = max((each.count for each in report.confusions), default=1)
+    rows = []
+    for gold in kept:
+        total = int(counts[gold].sum())
+        right = int(counts[gold, gold]) / total if total else math.nan
+        cells = []
+        for predicted, count in zip(kept, counts[gold, kept].tolist(), strict=True):
+            if predicted == gold:
+                cells.append(Cell(count, labels[gold], 0.45, ""))
+            else:
+                target = targets.get((labels[gold], labels[predicted]), "rarer")
+                cells.append(Cell(count, labels[predicted], 0.2 + 0.8 * count / most, target))
+        rows.append(Row(labels[gold], cells, right))
+    return rows

@@ -1,0 +1,123 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+
+import rather
+from rather.core.error_report import Confusion
+from tests.analysis import planted
+
+HOSTILE = '<img src=x onerror="document.title=1">'
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    labels = (*planted.LABELS[:2], HOSTILE)
+    rows = [
+        *({**row, "label": row["label"].replace("food", HOSTILE)} for row in planted.rows()),
+        {"text": f"loan loan {HOSTILE} </script>\x1b[2J", "label": "sport", "id": HOSTILE},
+    ]
+    return rather.errors(planted.model(labels), rows, tmp_path_factory.mktemp("errors"))
+
+
+@pytest.fixture(scope="module")
+def crowded(report):
+    """120 labels, and more confusions than the page tells of."""
+    labels = (*report.labels, *(f"intent {n}" for n in range(117)))
+    rare = [
+        Confusion(gold=gold, predicted=predicted, count=1, texts=1)
+        for gold in labels[3:23]
+        for predicted in labels[23:43]
+    ]
+    return replace(
+        report, labels=labels, correct=(9,) * 120, confusions=(*report.confusions, *rare)
+    )
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not shutil.which("chromium"):
+        pytest.skip("no Chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a report, and afterwards checks that it fetched nothing and raised nothing."""
+    events = []
+
+    def opened(report, **options):
+        path = tmp_path / "report.html"
+        report.save(path)
+        page = browser.new_page(**options)
+        page.on("request", lambda request: request.url == path.as_uri() or events.append(request))
+        page.on("pageerror", lambda error: events.append(error))
+        page.on("console", lambda message: events.append(message.text))
+        page.goto(path.as_uri())
+        return page
+
+    yield opened
+    assert not events
+
+
+def test_users_text_stays_text(report):
+    assert "<img" not in report.to_html()
+    assert "\x1b" not in report.to_html() + str(report)
+    assert "<script" not in report._repr_html_()
+
+
+@pytest.mark.browser
+def test_from_the_matrix_to_a_words_examples(report, visit):
+    page = visit(report)
+    assert "84.9%" in page.locator(".r-tiles").inner_text()
+    examples = page.locator("#pair-0 .r-example:visible")
+    assert not page.locator("#pair-0 .r-table").is_visible()
+
+    page.get_by_title("13 mistakes: predicted money, gold sport").click()
+    row = page.locator("#pair-0 tr[data-rows]").inner_text()
+    assert all(part in row for part in ("bank", "12 of 13", "67–99%", "beyond chance"))
+    assert examples.count() == 8
+    assert "Erasing “bank” puts sport ahead" in examples.last.inner_text()
+    word = examples.last.get_by_text("bank", exact=True)
+    assert word.get_attribute("title") == "+5.000"
+    assert word.evaluate("e => getComputedStyle(e).backgroundColor") != "rgba(0, 0, 0, 0)"
+
+    page.get_by_role("button", name="bank").click()
+    assert examples.count() == 12
+    page.get_by_role("button", name="bank").click()
+    page.get_by_text("5 more examples").click()
+    assert examples.count() == 13
+    assert HOSTILE in examples.first.inner_text()
+    assert "suggestions" in page.locator("#suspects h2").inner_text()
+    assert "line 105" in page.locator("#suspects .r-example").first.inner_text()
+
+
+@pytest.mark.browser
+def test_many_labels(crowded, visit):
+    page = visit(crowded)
+    assert (
+        "Only the 100 labels with most mistakes, of 120" in page.locator("#matrix p").inner_text()
+    )
+    pairs = page.locator(".r-pair:visible")
+    assert pairs.count() == 12
+
+    page.get_by_role("searchbox").fill("BANK")
+    assert pairs.count() == 1
+    # A cell opens its confusion, even one that is folded away and filtered out.
+    page.get_by_title("1 mistake: predicted intent 25, gold intent 9", exact=True).click()
+    opened = page.locator(".r-pair[open]:visible")
+    assert "intent 25 rather than intent 9" in opened.inner_text()
+    assert 0 <= opened.bounding_box()["y"] < 100
+
+    page.get_by_title("1 mistake: predicted intent 39, gold intent 19", exact=True).click()
+    assert "leaves out 103 rarer confusions" in page.locator(":target").inner_text()
+
+
+@pytest.mark.browser
+def test_a_phone_without_scripts(report, visit):
+    page = visit(report, java_script_enabled=False, viewport={"width": 375, "height": 700})
+    page.locator("#pair-0 > summary").click()
+    assert page.locator("#pair-0 .r-example").first.is_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
