@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from rather.core.formats import read
     from rather.core.outcomes import REST, any_of
     from rather.data.runs import read_run, run
+    from rather.evaluation.alignment import evaluate_alignment
+    from rather.evaluation.faithfulness import evaluate_faithfulness
     from rather.model import Model, load, wrap
 
 __version__ = "0.1.0"
@@ -25,6 +27,8 @@ __all__ = [
     "compare",
     "concept",
     "errors",
+    "evaluate_alignment",
+    "evaluate_faithfulness",
     "load",
     "rank_foils",
     "read",
@@ -44,6 +48,8 @@ _HOMES = {
     "compare": "analysis.compare",
     "concept": "analysis.concept",
     "errors": "analysis.errors",
+    "evaluate_alignment": "evaluation.alignment",
+    "evaluate_faithfulness": "evaluation.faithfulness",
     "load": "model",
     "rank_foils": "analysis.rank_foils",
     "read": "core.formats",

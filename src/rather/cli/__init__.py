@@ -6,7 +6,7 @@ import sys
 import typer
 
 from rather import __version__
-from rather.cli import errors, explain, run, show
+from rather.cli import errors, evaluate, explain, run, show
 from rather.cli.options import with_groups
 from rather.cli.output import fail
 from rather.core.errors import RatherError
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 for command in (explain.explain, run.run, errors.errors, show.show):
     app.command()(with_groups(command))
+app.add_typer(evaluate.app, name="evaluate")
 
 
 @app.callback(invoke_without_command=True)

@@ -122,13 +122,16 @@ class Explanation(Record):
     scores: Array
     # Integrated gradients: the sum of the scores, less the change that they should add up to.
     completeness_error: float | None = None
+    # Sampled Shapley values: one for each score. None where the scores are exact.
+    standard_errors: Array | None = None
     # The likeliest other foils to ask about.
     alternatives: tuple[Candidate, ...] = ()
     flip: Flip | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.scores.shape != (len(self.units),):
+        per_unit = (self.scores, self.standard_errors)
+        if any(each is not None and each.shape != (len(self.units),) for each in per_unit):
             raise ValueError("there must be one score for each unit")
 
     def top(self, count: int = 5) -> list[Scored]:

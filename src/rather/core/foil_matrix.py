@@ -22,6 +22,7 @@ class FoilMatrix(Record):
     foil_probabilities: Array
     scores: Array
     completeness_errors: Array | None = None
+    standard_errors: Array | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -30,6 +31,9 @@ class FoilMatrix(Record):
             per_foil.append(self.completeness_errors)
         if (
             self.scores.shape != (len(self.foils), len(self.units))
+            or (
+                self.standard_errors is not None and self.standard_errors.shape != self.scores.shape
+            )
             or len(self.foil_ids) != len(self.foils)
             or any(values.shape != (len(self.foils),) for values in per_foil)
         ):
@@ -42,7 +46,7 @@ class FoilMatrix(Record):
         if isinstance(foil, str) and foil not in self.foils:
             raise unknown("foil", foil, self.foils)
         row = self.foils.index(foil) if isinstance(foil, str) else foil
-        errors = self.completeness_errors
+        errors, spread = self.completeness_errors, self.standard_errors
         return Explanation(
             **{shared.name: getattr(self, shared.name) for shared in fields(Record)},
             foil=self.foils[row],
@@ -52,6 +56,7 @@ class FoilMatrix(Record):
             foil_probability=float(self.foil_probabilities[row]),
             scores=self.scores[row].copy(),
             completeness_error=None if errors is None else float(errors[row]),
+            standard_errors=None if spread is None else spread[row].copy(),
         )
 
     def __repr__(self) -> str:

@@ -27,6 +27,7 @@ METHODS = {
     "input-x-gradient": Method(gradients=True),
     "gradient-norm": Method(signed=False, gradients=True),
     "integrated-gradients": Method(gradients=True, erasers=("mask", "zero")),
+    "shapley": Method(erasers=ERASERS, budgeted=True),
 }
 SCORES = ("margin", "pairwise-probability", "probability-difference")
 UNITS = ("word", "token", "sentence", "line", "message")

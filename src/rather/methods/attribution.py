@@ -14,6 +14,7 @@ class Attribution:
     # [foil, unit]
     scores: Scores
     completeness_errors: Scores | None = None
+    standard_errors: Scores | None = None
 
 
 def attribute(decisions: Sequence[Decision]) -> list[Attribution]:

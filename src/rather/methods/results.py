@@ -31,6 +31,7 @@ def explanation(decision: Decision, found: Attribution) -> Explanation:
         fact_probability=math.exp(odds.fact[0]),
         foil_probability=math.exp(odds.foil[0]),
         scores=found.scores[0],
+        standard_errors=None if found.standard_errors is None else found.standard_errors[0],
         completeness_error=None if errors is None else float(errors[0]),
     )
 
@@ -45,6 +46,7 @@ def foil_matrix(decision: Decision, found: Attribution) -> FoilMatrix:
         foil_probabilities=decision.odds.foil.exp().numpy(),
         scores=np.ascontiguousarray(found.scores),
         completeness_errors=found.completeness_errors,
+        standard_errors=found.standard_errors,
     )
 
 

@@ -33,6 +33,8 @@ def _rows(result: Explanation | FoilMatrix, foils: Any, margins: Any) -> "DataFr
             "contrastive": result.settings.contrastive,
         }
     )
+    if result.standard_errors is not None:
+        table["standard_error"] = result.standard_errors.flatten()
     return table
 
 

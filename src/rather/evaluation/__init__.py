@@ -1,0 +1,1 @@
+"""Can an explanation be trusted? Measures of methods, and studies with people."""
