@@ -5,8 +5,8 @@ from pathlib import Path
 
 import rather
 from experiments import datasets
-from experiments.finetune import finetune
 from rather.data import read_examples
+from rather.models.training import finetune
 
 MODEL = Path("out/banking77-model")
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rather.data.runs import read_run, run
     from rather.evaluation.alignment import evaluate_alignment
     from rather.evaluation.faithfulness import evaluate_faithfulness
+    from rather.evaluation.staining import evaluate_staining
     from rather.model import Model, load, wrap
 
 __version__ = "0.1.0"
@@ -29,6 +30,7 @@ __all__ = [
     "errors",
     "evaluate_alignment",
     "evaluate_faithfulness",
+    "evaluate_staining",
     "load",
     "rank_foils",
     "read",
@@ -50,6 +52,7 @@ _HOMES = {
     "errors": "analysis.errors",
     "evaluate_alignment": "evaluation.alignment",
     "evaluate_faithfulness": "evaluation.faithfulness",
+    "evaluate_staining": "evaluation.staining",
     "load": "model",
     "rank_foils": "analysis.rank_foils",
     "read": "core.formats",

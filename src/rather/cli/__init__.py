@@ -6,7 +6,7 @@ import sys
 import typer
 
 from rather import __version__
-from rather.cli import errors, evaluate, explain, run, show
+from rather.cli import compare, concept, errors, evaluate, explain, rank_foils, run, show
 from rather.cli.options import with_groups
 from rather.cli.output import fail
 from rather.core.errors import RatherError
@@ -17,7 +17,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (explain.explain, run.run, errors.errors, show.show):
+for command in (
+    explain.explain,
+    run.run,
+    errors.errors,
+    rank_foils.rank_foils,
+    concept.concept,
+    compare.compare,
+    show.show,
+):
     app.command()(with_groups(command))
 app.add_typer(evaluate.app, name="evaluate")
 

@@ -4,7 +4,15 @@
 result type registers with the functions in `displays`, from a module imported here.
 """
 
-from rather.render import errors_console, errors_page, figures, frames, method_reports, run_summary  # noqa: F401  (they register displays)
+from rather.render import (  # noqa: F401  (they register displays)
+    effects,
+    errors_console,
+    errors_page,
+    figures,
+    frames,
+    method_reports,
+    run_summary,
+)
 from rather.render.console import candidates_table, coloured_text
 from rather.render.displays import figure, frame, plain_text, save_figure, terminal
 from rather.render.formatting import label, number, printable, probability

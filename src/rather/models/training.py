@@ -1,9 +1,9 @@
 """Fine-tunes a small classifier on texts or pairs, in a few minutes on a CPU."""
 
 import random
-import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from transformers import (
@@ -11,6 +11,10 @@ from transformers import (
     AutoTokenizer,
     get_linear_schedule_with_warmup,
 )
+
+from rather.core import progress
+from rather.core.errors import RatherError, first_line
+from rather.models.quiet import quiet
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
 # The new head starts from nothing, so it learns this much faster than the body.
@@ -40,17 +44,9 @@ def finetune(
     out = Path(out)
     if (out / "config.json").exists():
         return out
-    torch.manual_seed(seed)
     names = sorted(set(labels))
     number = {name: n for n, name in enumerate(names)}
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    tokenizer = AutoTokenizer.from_pretrained(base)
-    model = AutoModelForSequenceClassification.from_pretrained(
-        base, id2label=dict(enumerate(names)), label2id=number
-    ).to(device)
-    # Half of a small model's weights are word embeddings, which hardly move: freezing is faster.
-    model.get_input_embeddings().requires_grad_(False)
-
+    tokenizer = tokenizer_of(base)
     rows = [
         tokenizer(*([x] if isinstance(x, str) else x), truncation=True, max_length=max_length)
         for x in inputs
@@ -58,27 +54,60 @@ def finetune(
     targets = torch.tensor([number[label] for label in labels])
     lengths, shuffler = [len(row["input_ids"]) for row in rows], random.Random(seed)
     batches = [batch for _ in range(epochs) for batch in _batches(lengths, batch_size, shuffler)]
-    optimiser = _optimiser(model, learning_rate)
-    schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
+    device = "cuda" if torch.cuda.is_available() else "cpu"
 
-    model.train()
-    for step, batch in enumerate(batches, 1):
-        tokens = tokenizer.pad([rows[n] for n in batch], return_tensors="pt").to(device)
-        with torch.autocast(device, torch.bfloat16, enabled=bfloat16):
-            loss = model(**tokens, labels=targets[batch].to(device)).loss
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimiser.step()
-        optimiser.zero_grad()
-        schedule.step()
-        if step % 50 == 0 or step == len(batches):
-            print(f"step {step} of {len(batches)}: loss {loss.item():.3f}", file=sys.stderr)
+    # The seed must not outlast the training: the random state is the caller's.
+    with torch.random.fork_rng(), torch.enable_grad():
+        torch.manual_seed(seed)
+        model = _loaded(
+            AutoModelForSequenceClassification,
+            base,
+            id2label=dict(enumerate(names)),
+            label2id=number,
+            dtype=torch.float32,
+            use_safetensors=True,
+            ignore_mismatched_sizes=True,
+        ).to(device)
+        # Half of a small model's weights are word embeddings, which hardly move.
+        model.get_input_embeddings().requires_grad_(False)
+        optimiser = _optimiser(model, learning_rate)
+        schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
+        model.train()
+        progress.expect(epochs * len(rows))
+        for batch in batches:
+            tokens = tokenizer.pad([rows[n] for n in batch], return_tensors="pt").to(device)
+            with torch.autocast(device, torch.bfloat16, enabled=bfloat16):
+                loss = model(**tokens, labels=targets[batch].to(device)).loss
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            optimiser.step()
+            optimiser.zero_grad()
+            schedule.step()
+            progress.advance(len(batch))
 
     # Renamed once whole, so that an interrupted run never looks finished.
     unfinished = out.with_name(out.name + ".unfinished")
-    model.save_pretrained(unfinished)
-    tokenizer.save_pretrained(unfinished)
-    return unfinished.rename(out)
+    try:
+        model.save_pretrained(unfinished)
+        tokenizer.save_pretrained(unfinished)
+        return unfinished.rename(out)
+    except OSError as error:
+        raise RatherError(f"Cannot write {out}: {error.strerror}. Choose another.") from error
+
+
+def tokenizer_of(base: str) -> Any:
+    tokenizer = _loaded(AutoTokenizer, base)
+    if tokenizer.pad_token is None:
+        raise RatherError(f"{base} has no padding token. Train an encoder, such as {BASE}.")
+    return tokenizer
+
+
+def _loaded(kind: Any, base: str, **options: Any) -> Any:
+    try:
+        with quiet():
+            return kind.from_pretrained(base, **options)
+    except (OSError, ValueError) as error:
+        raise RatherError(f"Cannot load {base!r}: {first_line(error)}. Check the name.") from error
 
 
 def _batches(lengths: Sequence[int], size: int, shuffler: random.Random) -> list[list[int]]:
@@ -90,7 +119,7 @@ def _batches(lengths: Sequence[int], size: int, shuffler: random.Random) -> list
     return shuffler.sample(batches, len(batches))
 
 
-def _optimiser(model: torch.nn.Module, rate: float) -> torch.optim.Optimizer:
+def _optimiser(model: Any, rate: float) -> torch.optim.Optimizer:
     body = set(model.base_model.parameters())
     learning = [weight for weight in model.parameters() if weight.requires_grad]
     groups = [

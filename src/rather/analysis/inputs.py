@@ -1,0 +1,162 @@
+"""A data set's rows as a model reads them, with an account of every row that was left out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rather.analysis.state_cache import cached_states, default_folder
+from rather.core.errors import RatherError, first_line
+from rather.core.formats import PathLike
+from rather.core.question import Question
+from rather.core.settings import Settings
+from rather.data import Example, Examples, read_examples
+from rather.data.labels import Labels
+from rather.latent.head import Floats, Head
+from rather.models.adapter import Adapter, Sides
+from rather.models.decision import Decision
+from rather.models.last_layer import LastLayer
+from rather.models.tasks.labels import LabelAdapter
+from rather.models.text.encoding import Encoded
+
+if TYPE_CHECKING:
+    from rather.model import Model
+
+# The settings that say how an input is read. The others say how it is explained.
+_READING = ("bos", "exact", "truncate", "chat", "system", "chat_options")
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Keywords for reading an input, and keywords for reading a file."""
+    for name in options.keys() & {field.name for field in fields(Settings)} - {*_READING}:
+        raise RatherError(f"{name} is an option of explain, and means nothing here. Leave it out.")
+    asking = {name: value for name, value in options.items() if name in _READING}
+    Settings.of(asking)
+    return asking, {name: value for name, value in options.items() if name not in _READING}
+
+
+def opened(data: Any, reading: Mapping[str, Any]) -> Examples:
+    return data if isinstance(data, Examples) else read_examples(data, **reading)
+
+
+def classifier(model: "Model", what: str) -> LabelAdapter:
+    if not isinstance(adapter := adapter_of(model), LabelAdapter):
+        raise RatherError(
+            f"{what} needs a classifier, and this is a {model.info.task} model. "
+            "Make it one with --template and --labels (as_classifier)."
+        )
+    return adapter
+
+
+def adapter_of(model: "Model") -> Adapter:
+    if not isinstance(adapter := getattr(model, "_adapter", None), Adapter):
+        raise RatherError("Give a model from rather.load or rather.wrap.")
+    return adapter
+
+
+class Skipped:
+    """Counts the rows that cannot be used, and keeps the first reason."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.count, self._first = name, 0, ""
+
+    def add(self, line: int, reason: object) -> None:
+        self.count += 1
+        self._first = self._first or f"Line {line}: {first_line(RatherError(reason))}."
+
+    def warnings(self, left: int) -> list[str]:
+        """What to tell the user. With no row `left` it is an error."""
+        if not left:
+            raise RatherError(f"No row of {self.name} can be used.\n{self._first}")
+        said = f"Rows of {self.name} left out: {self.count:,} of {self.count + left:,}."
+        return [f"{said} {self._first}"] if self.count else []
+
+
+class Inputs:
+    """`examples` are the rows that the model can read, and `encoded` how it reads each."""
+
+    def __init__(
+        self,
+        adapter: LabelAdapter,
+        source: Examples,
+        options: Mapping[str, Any],
+        labels: Labels | None = None,
+    ) -> None:
+        self.labels, self.source, self._label_names = adapter.labels, source, labels
+        self._adapter, self._skipped = adapter, Skipped(source.table.name)
+        self.examples: list[Example] = []
+        self.encoded: list[Encoded] = []
+        for example in source:
+            try:
+                if example.problem:
+                    raise RatherError(example.problem)
+                self.encoded.append(adapter.encode(Question.of(example.input, **options)))
+                self.examples.append(example)
+            except RatherError as error:
+                self._skipped.add(example.line, error)
+        self._skipped.warnings(len(self.examples))
+
+    def keep(self, problems: Sequence[object]) -> None:
+        """Leave out each row whose problem is not None."""
+        for example, problem in zip(self.examples, problems, strict=True):
+            if problem is not None:
+                self._skipped.add(example.line, problem)
+        kept = [n for n, problem in enumerate(problems) if problem is None]
+        self.examples = [self.examples[n] for n in kept]
+        self.encoded = [self.encoded[n] for n in kept]
+        self._skipped.warnings(len(kept))
+
+    @property
+    def warnings(self) -> list[str]:
+        skipped = self._skipped.warnings(len(self.examples))
+        return [*skipped, *warnings_of(self._adapter, self.encoded)]
+
+    def gold(self) -> tuple[list[int], tuple[str, ...]]:
+        """Each row's gold label by its place, or −1; and the guesses made in matching them."""
+        if "label" not in self.source.roles or self._adapter.multi_label:
+            return [-1] * len(self.examples), ()
+        mapping = self.source.map_labels(self.labels, self._label_names)
+
+        def place(label: str | None) -> int:
+            try:
+                return -1 if (found := mapping.index(label)) is None else found
+            except RatherError:
+                return -1  # the mapping's notes count these
+
+        return [place(example.label) for example in self.examples], mapping.notes
+
+    def order_warnings(self, gold: Sequence[int], predicted: Sequence[int]) -> list[str]:
+        """A warning if the file seems to number its labels otherwise than the model."""
+        confusion = np.zeros((len(self.labels) + 1, len(self.labels)), int)
+        np.add.at(confusion, (gold, predicted), 1)
+        if not confusion[:-1].any():
+            return []
+        mapping = self.source.map_labels(self.labels, self._label_names)
+        return list(filter(None, [mapping.order_warning(confusion[:-1])]))
+
+
+def warnings_of(adapter: Adapter, inputs: Iterable[Encoded]) -> list[str]:
+    """The model's and the inputs' warnings, with one for all that were truncated."""
+    listed = list(inputs)
+    found = [text for each in listed if len(listed) == 1 or not each.cut for text in each.warnings]
+    if len(listed) > 1 and (cut := sum(bool(each.cut) for each in listed)):
+        found.append(f"Inputs truncated to fit the model: {cut:,} of {len(listed):,}.")
+    return list(dict.fromkeys([*adapter.warnings, *found]))
+
+
+def against_all(adapter: LabelAdapter, encoded: Encoded) -> Decision:
+    """A decision whose negated scores are all outcomes' log-probabilities, plus a constant."""
+    outcomes = [[n] for n in range(len(adapter.labels) * (1 + adapter.multi_label))]
+    contrast = adapter.contrast(encoded, [0], outcomes)
+    return Decision(adapter, encoded, Sides(contrast, "", [""] * len(outcomes), (), []))
+
+
+def last_states(
+    adapter: LabelAdapter, inputs: Sequence[Encoded], model: str, cache: bool | PathLike
+) -> tuple[Floats, Head]:
+    """h for each input, and the layer that reads it. `model` is the model's fingerprint."""
+    layer = LastLayer(adapter, inputs[0])
+    folder = default_folder() if cache is True else cache or None
+    states = cached_states(layer, inputs, model, folder).astype(np.float64)
+    return states, Head(layer.weight, layer.bias, adapter.labels, adapter.multi_label)

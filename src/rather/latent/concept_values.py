@@ -1,0 +1,98 @@
+"""A concept's values as numbers, and the split into rows to fit on and rows to measure on."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rather.core.errors import RatherError
+from rather.latent import probes
+from rather.latent.contests import position
+from rather.latent.head import Floats, Integers
+
+MOST_VALUES = 50
+_FEW = 30
+_BINARY = [("true", "false"), ("1", "0"), ("1.0", "0.0"), ("yes", "no")]
+
+
+class Concept:
+    """`codes` index `names`. Prevalence is taken over the rows marked in `counted`."""
+
+    def __init__(
+        self,
+        values: Sequence[Any],
+        states: Floats,
+        fit: Sequence[bool] | None,
+        random: np.random.Generator,
+    ) -> None:
+        self.names, self.codes = numbered(_one_each(values, "values", len(states)))
+        originals = probes.copies(states)
+        self.warnings: list[str] = []
+        if fit is None:
+            self.fitting = probes.folds(states, self.codes, 2, random) == 0
+            self.held, self.counted = ~self.fitting, np.ones(len(states), bool)
+        else:
+            self.fitting = np.array(_one_each(fit, "fit", len(states)), bool)
+            self.counted = ~self.fitting
+            self.held = self.counted & ~np.isin(originals, originals[self.fitting])
+            if seen := int((self.counted & ~self.held).sum()):
+                self.warnings.append(
+                    f"Rows that are among the fitted ones too were not measured: {seen:,}."
+                )
+        for side, rows in (("fit on", self.fitting), ("measure on", self.held)):
+            distinct = np.flatnonzero(rows)[np.unique(originals[rows], return_index=True)[1]]
+            counts = np.bincount(self.codes[distinct], minlength=len(self.names))
+            rarest = f"The value {self.names[counts.argmin()]!r} has {counts.min()} different rows"
+            if counts.min() < probes.FOLDS:
+                raise RatherError(
+                    f"{rarest} to {side}, and needs {probes.FOLDS}. Add rows, or merge rare values."
+                )
+            if counts.min() < _FEW:
+                self.warnings.append(f"{rarest} to {side}, which is few.")
+
+
+def numbered(values: Sequence[Any]) -> tuple[list[str], Integers]:
+    """The distinct values, and each row's place among them. True and False are "yes" and "no"."""
+    if any(value is None or value != value for value in values):
+        raise RatherError("Some rows have no value of the concept. Leave those rows out.")
+    texts = [str(value.item() if hasattr(value, "item") else value) for value in values]
+    folded = {text.casefold() for text in texts}
+    if len(folded) < 2:
+        raise RatherError(
+            f"Every row has the same value of the concept ({texts[0][:40]!r}). "
+            "Use data in which it varies."
+        )
+    for yes, no in _BINARY:
+        if folded == {yes, no}:
+            return ["yes", "no"], np.array([text.casefold() == no for text in texts], np.intp)
+    names = sorted(set(texts))
+    if len(names) > MOST_VALUES:
+        raise RatherError(
+            f"The concept has {len(names):,} values, and the limit is {MOST_VALUES}. Group them."
+        )
+    return names, np.array(list(map(names.index, texts)))
+
+
+def gold_positions(gold: Sequence[Any] | None, labels: Sequence[str], rows: int) -> Integers:
+    """Each row's label by its place, or −1. Integers are places already."""
+    if gold is None:
+        return np.full(rows, -1)
+    given = [
+        each.item() if hasattr(each, "item") else each for each in _one_each(gold, "gold", rows)
+    ]
+    places = {
+        label: -1
+        if label is None
+        else int(label)
+        if isinstance(label, numbers.Integral) and -1 <= int(label) < len(labels)
+        else position(label, labels)
+        for label in set(given)
+    }
+    return np.array([places[label] for label in given])
+
+
+def _one_each(values: Any, name: str, rows: int) -> list[Any]:
+    if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != rows:
+        raise RatherError(f"There are {rows:,} states. Give {name} as a list with one for each.")
+    return list(values)
