@@ -79,7 +79,7 @@ def test_the_folder_reopens_without_torch(out, tmp_path):
         f"rather.cli.main(['show', {str(out)!r}])"
     )
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8")
-    assert "“bank” 12" in printed.stdout
+    assert "“bank” 12 of 12 money sport" in " ".join(printed.stdout.split())
     assert printed.stdout.endswith("False\n")
 
 
@@ -175,12 +175,26 @@ def test_what_is_left_out_is_said(out, monkeypatch):
     for module in (errors_report, error_report):
         monkeypatch.setattr(module, "DETAILED_CONFUSIONS", 2)
     report = read_errors(out)
-    assert [len(each.examples) for each in report.confusions] == [3, 2, 0]
+    assert [len(each.examples) for each in report.confusions] == [4, 1, 0]
     assert report.confusions[0].terms[0].drives == 12
     page = report.to_html()
-    for said in ("5 of the 15 mistakes", "3 of 12 examples", "1 rarer confusion", "shows 0 of 1"):
+    for said in ("5 of the 15 mistakes", "4 of 12 examples", "1 rarer confusion", "shows 0 of 1"):
         assert said in page
     assert "2 rows with a problem: the first 1" in page
+
+
+def test_a_warning_that_most_mistakes_have_is_the_reports(tmp_path):
+    rows = [{"text": f"nothing {n}", "label": label} for n, label in enumerate(planted.LABELS)]
+    (warning,) = rather.errors(planted.model(), rows, tmp_path).warnings
+    assert warning.startswith("2 of the 2 mistakes have a warning like this: A near tie")
+
+
+def test_a_word_that_draws_several_labels_to_one_is_found(tmp_path):
+    spoilt = zip(planted.rows()[90:94], ["sport", "food"] * 2, strict=True)
+    rows = [*planted.rows()[:90], *({**row, "label": label} for row, label in spoilt)]
+    report = rather.errors(planted.model(), rows, tmp_path)
+    assert [confusion.terms for confusion in report.confusions] == [(), ()]
+    assert "“bank” 4 of 4 money (any)" in " ".join(str(report).split())
 
 
 def test_no_mistakes(tmp_path):

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 import rather
-from rather.core.error_report import Confusion
+from rather.core.error_report import Confusion, Pull
 from tests.analysis import planted
 
 HOSTILE = '<img src=x onerror="document.title=1">'
@@ -29,6 +29,8 @@ def crowded(report):
         for gold in labels[3:23]
         for predicted in labels[23:43]
     ]
+    pull = Pull(predicted="intent 21", texts=20, terms=report.confusions[0].terms)
+    report = replace(report, pulls=(pull,))
     return replace(
         report, labels=labels, correct=(9,) * 120, confusions=(*report.confusions, *rare)
     )
@@ -103,6 +105,8 @@ def test_many_labels(crowded, visit):
     pairs = page.locator(".r-pair:visible")
     assert pairs.count() == 12
 
+    page.get_by_text("intent 21 whatever the gold label").click()
+    assert pairs.count() == 15  # of its 20, the rest being among the rarer
     page.get_by_role("searchbox").fill("BANK")
     assert pairs.count() == 1
     # A cell opens its confusion, even one that is folded away and filtered out.

@@ -74,6 +74,8 @@ class _Sums:
 class Tally:
     """The terms of one confusion's mistakes. A repeated text is one piece of evidence."""
 
+    # A wider tally, in which these mistakes count too.
+    within: "Tally | None" = None
     _texts: set[int] = field(default_factory=set)
     _sums: defaultdict[Key, _Sums] = field(default_factory=lambda: defaultdict(_Sums))
 
@@ -85,10 +87,12 @@ class Tally:
         """Count one mistake, and return its drivers with their scores."""
         seen = list(sightings(explanation))
         text = hash(tuple(" ".join(each.text.lower().split()) for each in explanation.segments))
-        if text not in self._texts:
-            self._texts.add(text)
+        for tally in (self, self.within):
+            if tally is None or text in tally._texts:
+                continue
+            tally._texts.add(text)
             for key, score, drives, chance in seen:
-                sums = self._sums[key]
+                sums = tally._sums[key]
                 sums.appears += 1
                 sums.drives += drives
                 sums.chance += chance
@@ -97,14 +101,12 @@ class Tally:
         return {each.key: each.score for each in seen if each.drives}
 
     def terms(self) -> list[Term]:
-        """Those that recur: first the ones beyond chance, then by the texts that they drive."""
+        """Those that recur: first the ones beyond chance, then by how far they exceed it."""
         tried = sum(sums.appears >= LEAST_RECURRING for sums in self._sums.values())
-        found = [
-            self._term(key, sums, tried)
-            for key, sums in self._sums.items()
-            if sums.drives >= LEAST_RECURRING
-        ]
-        return sorted(found, key=lambda t: (not t.beyond_chance, -t.drives, -t.mean_score, t.text))
+        recurring = [item for item in self._sums.items() if item[1].drives >= LEAST_RECURRING]
+        recurring.sort(key=lambda item: (item[1].chance - item[1].drives, item[0]))
+        found = [self._term(key, sums, tried) for key, sums in recurring]
+        return sorted(found, key=lambda term: not term.beyond_chance)
 
     def _term(self, key: Key, sums: _Sums, tried: int) -> Term:
         count, mean = sums.appears, sums.scores / sums.appears

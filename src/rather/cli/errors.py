@@ -20,13 +20,15 @@ def errors(
     ngrams: Annotated[int | None, _method("1 leaves bigrams out, for half the time.")] = None,
     segment: Annotated[str | None, _method("Erase only in this: text or text_pair.")] = None,
     erase: Annotated[str | None, _method(", ".join(ERASERS) + ". Default: by model.")] = None,
-    budget: Annotated[int | None, _method("Most passes to explain a mistake in.")] = None,
+    budget: Annotated[
+        int | None, _method("Most passes for a mistake's scores; for long texts.")
+    ] = None,
     part_size: Annotated[int, typer.Option(help="Rows that are saved together.")] = 64,
+    json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
     *,
     reading: Data,
     loading: Loading,
     spreading: Spreading,
-    output: Output,
 ) -> None:
     """Find a classifier's mistakes on labelled data, and report why it makes them."""
     from rather.analysis import errors as analysis
@@ -48,5 +50,5 @@ def errors(
             **reading.options(),
             **vars(spreading),
         )
-    emit(report, output)
+    emit(report, Output(json=json))
     note(f"Open {out / analysis.REPORT}. Every mistake is in {out / analysis.MISTAKES}.")

@@ -78,6 +78,18 @@ class Confusion:
     examples: tuple[Mistake, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Pull:
+    """The terms that draw the model to `predicted` beyond chance, whatever the gold label.
+
+    With many labels, each confusion alone may have too few mistakes to show them.
+    """
+
+    predicted: str
+    texts: int
+    terms: tuple[Term, ...]
+
+
 @dataclass(frozen=True)
 class LabelUse:
     """A label as the file has it, the model's label that it was read as, and its rows."""
@@ -113,6 +125,7 @@ class ErrorReport(Result):
     accuracy_interval: Interval
     # The most frequent first.
     confusions: tuple[Confusion, ...]
+    pulls: tuple[Pull, ...] = ()
     # Likely label errors: how many, and the most confident of them.
     suspect_count: int = 0
     suspects: tuple[Mistake, ...] = ()

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from rather.core.error_report import Confusion, ErrorReport
+from rather.core.error_report import ErrorReport
 from rather.core.errors import require
 from rather.render import errors_wording as said
 from rather.render.displays import frame, terminal
@@ -17,7 +17,7 @@ from rather.render.wording import spoken
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_CONFUSIONS, _TERMS, _PROBLEMS, _SUSPECTS, _LABELS = 8, 3, 3, 5, 6
+_CONFUSIONS, _FINDINGS, _PROBLEMS, _SUSPECTS, _LABELS = 6, 6, 3, 5, 6
 
 
 @terminal.register
@@ -38,7 +38,8 @@ def _summary(report: ErrorReport, *, warnings: bool = True) -> RenderableType:
         others = f" and {len(read) - _LABELS:,} more" if len(read) > _LABELS else ""
         lines.append(Text(f"Labels were read as {pairs}{others}."))
     if report.confusions:
-        lines += [Text(), _confusions(report), *_footnotes(report), Text(), _suspects(report)]
+        lines += [Text(), *_confusions(report), Text(), *_findings(report)]
+        lines += [Text(), _suspects(report)]
     if warnings:
         lines += [
             Text.assemble(("Warning: ", "bold yellow"), printable(w)) for w in report.warnings
@@ -46,41 +47,36 @@ def _summary(report: ErrorReport, *, warnings: bool = True) -> RenderableType:
     return Group(*lines)
 
 
-def _confusions(report: ErrorReport) -> Table:
-    table = Table(
-        Column("mistakes", justify="right"),
-        *(Column(name, overflow="fold") for name in ("predicted", "rather than gold", "driven by")),
-        box=None,
-        pad_edge=False,
-        header_style="dim",
-    )
+def _confusions(report: ErrorReport) -> list[RenderableType]:
+    table = _contrasts(Column("mistakes", justify="right"))
     for each in report.confusions[:_CONFUSIONS]:
-        table.add_row(
-            f"{each.count:,}",
-            Text(label(each.predicted), TERMINAL["fact"]),
-            Text(label(each.gold), TERMINAL["foil"]),
-            _drivers(report, each),
-        )
-    return table
+        table.add_row(f"{each.count:,}", *_sides(each.predicted, each.gold))
+    if not (rest := report.confusions[_CONFUSIONS:]):
+        return [table]
+    mistakes = counted(sum(each.count for each in rest), "mistake")
+    return [table, Text(f"and {mistakes} in {counted(len(rest), 'rarer confusion')}", "dim")]
 
 
-def _drivers(report: ErrorReport, confusion: Confusion) -> Text:
-    listed = []
-    for term in [term for term in confusion.terms if term.beyond_chance][:_TERMS]:
+def _findings(report: ErrorReport) -> list[RenderableType]:
+    if not (findings := said.findings(report)):
+        return [Text("No word or bigram drives mistakes more often than chance would.")]
+    table = _contrasts(Column("beyond chance", overflow="fold"), Column("drives", justify="right"))
+    for term, texts, predicted, gold in findings[:_FINDINGS]:
         place = said.term_place(report, term)
-        where = f" in the {place}" if place else ""
-        listed.append(
-            Text.assemble(f"“{label(term.text, 30)}”{where}", (f" {term.drives:,}", "dim"))
-        )
-    return Text(", ").join(listed) or Text("–", "dim")
+        named = Text.assemble(f"“{label(term.text, 30)}”", (f" ({place})" if place else "", "dim"))
+        table.add_row(named, f"{term.drives:,} of {texts:,}", *_sides(predicted, gold))
+    more = len(findings) - _FINDINGS
+    return [table, Text(f"and {more:,} more", "dim")] if more > 0 else [table]
 
 
-def _footnotes(report: ErrorReport) -> list[Text]:
-    notes = ["Words are named, with their counts, only if they recur beyond chance."]
-    if rest := report.confusions[_CONFUSIONS:]:
-        mistakes = counted(sum(each.count for each in rest), "mistake")
-        notes.append(f"Not shown: {mistakes} in {counted(len(rest), 'rarer confusion')}.")
-    return [Text(note, "dim") for note in notes]
+def _contrasts(*first: Column) -> Table:
+    sides = (Column(name, overflow="fold") for name in ("predicted", "rather than gold"))
+    return Table(*first, *sides, box=None, pad_edge=False, header_style="dim")
+
+
+def _sides(predicted: str, gold: str | None) -> tuple[Text, Text]:
+    foil = Text("(any)", "dim") if gold is None else Text(label(gold), TERMINAL["foil"])
+    return Text(label(predicted), TERMINAL["fact"]), foil
 
 
 def _suspects(report: ErrorReport) -> Text:

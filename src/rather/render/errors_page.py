@@ -37,11 +37,6 @@ class Row(NamedTuple):
 
 @html.register
 def _report(report: ErrorReport) -> Html:
-    shown = [mistake for each in report.confusions for mistake in each.examples]
-    # What every example would repeat, such as a doubt about the model, is said once.
-    own = [mistake.explanation.warnings for mistake in shown]
-    common = [w for w in own[0] if all(w in each for each in own)] if len(own) > 1 else []
-
     def passages(mistake: Mistake) -> list[Passage]:
         explanation = mistake.explanation
         return [
@@ -51,7 +46,9 @@ def _report(report: ErrorReport) -> Html:
             )
         ]
 
-    matrix = _matrix(report)
+    detailed = report.confusions[: error_report.DETAILED_CONFUSIONS]
+    targets = {(each.gold, each.predicted): f"pair-{n}" for n, each in enumerate(detailed)}
+    matrix = _matrix(report, targets)
     body = template(
         "errors.html",
         report=report,
@@ -59,8 +56,9 @@ def _report(report: ErrorReport) -> Html:
         rules=error_report,
         counted=counted,
         passages=passages,
-        common=common,
-        shown=len(shown),
+        shown=sum(len(each.examples) for each in report.confusions),
+        detailed=detailed,
+        targets=targets,
         matrix=matrix,
         roomy=len(matrix) <= _ROOMY,
         totals=dict(zip(report.labels, report.matrix.sum(1).tolist(), strict=True)),
@@ -68,12 +66,10 @@ def _report(report: ErrorReport) -> Html:
     return Html(spoken(errors_wording.title(report)), body, str(template("errors.js")))
 
 
-def _matrix(report: ErrorReport) -> list[Row]:
+def _matrix(report: ErrorReport, targets: dict[tuple[str, str], str]) -> list[Row]:
     counts, labels = report.matrix, report.labels
     involved = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
     kept = sorted(np.argsort(-involved, kind="stable")[:MOST_LABELS].tolist())
-    detailed = report.confusions[: error_report.DETAILED_CONFUSIONS]
-    targets = {(each.gold, each.predicted): f"pair-{n}" for n, each in enumerate(detailed)}
     most = max((each.count for each in report.confusions), default=1)
     rows = []
     for gold in kept:

@@ -20,20 +20,28 @@ from rather.render.wording import Name, Note, Phrase
 
 
 class Finding(NamedTuple):
-    """A term that drives a confusion beyond chance. `position` is the confusion's."""
+    """A term that drives mistakes beyond chance. With no `gold`, whatever the gold label."""
 
-    position: int
-    confusion: Confusion
     term: Term
+    texts: int
+    predicted: str
+    gold: str | None
 
 
 def findings(report: ErrorReport) -> list[Finding]:
     """Those that drive most mistakes first."""
     found = [
-        Finding(position, confusion, term)
-        for position, confusion in enumerate(report.confusions)
+        Finding(term, confusion.texts, confusion.predicted, confusion.gold)
+        for confusion in report.confusions
         for term in confusion.terms
         if term.beyond_chance
+    ]
+    told = {(each.predicted, each.term.segment, each.term.text) for each in found}
+    found += [
+        Finding(term, pull.texts, pull.predicted, None)
+        for pull in report.pulls
+        for term in pull.terms
+        if (pull.predicted, term.segment, term.text) not in told
     ]
     return sorted(found, key=lambda each: -each.term.drives)
 
@@ -96,6 +104,14 @@ def flip(mistake: Mistake) -> Phrase:
     units = wording.joined(((Name(f"“{unit_label(unit)}”"),) for unit in found.units), ", ")
     change = f"margin {number(found.margin)} → {number(found.margin_after)}"
     return ("Erasing ", *units, " puts ", gold, f" ahead ({change}).")
+
+
+def strongest(mistake: Mistake) -> Phrase:
+    """Only words are coloured, so this is where a bigram shows."""
+    for unit, score in mistake.explanation.top(1):
+        if score > 0:
+            return ("strongest ", Name(f"“{unit_label(unit)}”"), f" {number(score)}")
+    return ("no word favours the prediction",)
 
 
 def provenance(report: ErrorReport) -> list[Note]:

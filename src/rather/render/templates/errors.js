@@ -2,12 +2,12 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 const search = document.getElementById("search");
 
 function filterPairs() {
-  const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const wanted = search.value.toLowerCase().trim();
   for (const pair of all(".r-pair")) {
-    const names = all("summary .r-name, .r-term", pair).map((name) => name.textContent);
-    pair.hidden = !words.every((word) => names.join(" ").toLowerCase().includes(word));
+    const texts = all("summary > b + span, .r-term", pair).map((each) => each.textContent);
+    pair.hidden = !texts.some((text) => text.toLowerCase().includes(wanted));
   }
-  for (const fold of all("#confusions > .r-more")) unfold(fold, words.length > 0);
+  for (const fold of all("#confusions > .r-more")) unfold(fold, wanted !== "");
   document.getElementById("no-match").hidden = all(".r-pair").some((pair) => !pair.hidden);
 }
 
@@ -60,6 +60,10 @@ if (search) {
 // A second click on one link changes no hash, and should still open its target.
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='#']");
+  if (link?.dataset.search && search) {
+    search.value = link.dataset.search;
+    filterPairs();
+  }
   if (link) reveal(link.hash.slice(1));
 });
 addEventListener("hashchange", () => reveal(location.hash.slice(1)));
