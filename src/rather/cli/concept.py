@@ -27,7 +27,7 @@ def concept(
     eraser: Annotated[str, _method("leace, inlp, or a saved eraser's file.")] = "leace",
     save_eraser: Annotated[Path | None, option("Output", "Also write the eraser.")] = None,
     fit_data: Annotated[str | None, _method("Rows to fit on. Default: half of DATA.")] = None,
-    controls: Annotated[int | None, _method("Draws of each control. Default: 20; inlp 4.")] = None,
+    controls: Annotated[int | None, _method("Draws of each control. Default: 20; inlp 10.")] = None,
     score: Score = "pairwise-probability",
     seed: Annotated[int, _method("For the split, the controls and the intervals.")] = 0,
     cache: Cache = True,

@@ -59,6 +59,8 @@ class ConceptReport(Effects[ConceptEffect]):
 
     FORMAT: ClassVar[str] = "concept"
 
+    # Said again, or a file would be read back as plain effects.
+    effects: tuple[ConceptEffect, ...]
     concept: str
     # For a concept that a row has or lacks, "yes" comes first.
     prevalence: tuple[Prevalence, ...]

@@ -32,7 +32,7 @@ from rather.latent.erasers import ERASERS, mean_differences, random_like
 from rather.latent.head import Floats, Head, Integers
 
 # An INLP control costs as much as INLP itself, and a LEACE control next to nothing.
-CONTROLS = {"leace": 20, "inlp": 4}
+CONTROLS = {"leace": 20, "inlp": 10}
 MOST_CONTROLS = 200
 # No effect is called clear on fewer rows than this.
 _ENOUGH = 10

@@ -14,8 +14,8 @@ from rather.latent.head import Floats, Integers
 
 # Fits an eraser to given states for any concept, so that controls can share the costly part.
 Fitter: TypeAlias = Callable[[Integers], AffineMap]
-# INLP has converged when a probe does no better than this on the very rows that it was fitted to.
-_CONVERGED = 0.55
+# INLP has converged when this share of the gap between the values' mean states is left.
+_CONVERGED = 0.01
 
 
 def mean_differences(states: Floats, values: Integers) -> Floats:
@@ -51,23 +51,24 @@ def leace(states: Floats, shrinkage: float | None = None) -> Fitter:
 def inlp(states: Floats) -> Fitter:
     """Iterative null-space projection (Ravfogel et al. 2020), run to convergence.
 
-    Each round fits a probe and removes its directions. As in the paper, the states are not
-    centred for the projection, so it also moves their mean.
+    Each round fits a probe and removes its directions, until the values have the same mean state.
+    A probe's accuracy is no guide to that: it nears chance while much of the concept is left.
+    As in the paper, the states are not centred for the projection, so it also moves their mean.
     """
     size = states.shape[1]
     standard = probes.standardised(states, states)
 
     def fit(values: Integers) -> AffineMap:
         left, basis = standard, np.empty((0, size))
+        enough = _CONVERGED * np.linalg.norm(mean_differences(left, values))
         while len(basis) < size:
-            probe = probes.fitted(left, values)
-            if len(basis) and probes.auc(probe, left, values) <= _CONVERGED:
-                break
-            weights = probe.coef_.astype(np.float64)
+            weights = probes.fitted(left, values).coef_.astype(np.float64)
             # A softmax probe's rows are fixed only up to a common shift.
             weights = weights[1:] - weights[0] if len(weights) > 1 else weights
             new = _basis(weights - weights @ basis.T @ basis)[: size - len(basis)]
             left, basis = left - left @ new.T @ new, np.vstack([basis, new])
+            if not new.any() or np.linalg.norm(mean_differences(left, values)) <= enough:
+                break
         return AffineMap(method="inlp", centre=np.zeros(size), read=basis)
 
     return fit

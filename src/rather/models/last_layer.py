@@ -67,7 +67,7 @@ class LastLayer:
 
     def states(self, inputs: Iterable[Encoded]) -> Iterator[forward.Values]:
         """Each input's h, computed in batches."""
-        return forward._stream(self._network, map(self.probe, inputs), self._states)
+        return forward.stream(self._network, map(self.probe, inputs), self._states)
 
     def _states(self, batch: Batch) -> list[Tensor]:
         seen: list[Tensor] = []
@@ -94,7 +94,7 @@ class LastLayer:
             def read(batch: Batch) -> list[Tensor]:
                 return list(self._logits(batch, lambda hidden: state.to(hidden).expand_as(hidden)))
 
-            (logits,) = forward._stream(self._network, [probe], read)
+            (logits,) = forward.stream(self._network, [probe], read)
             return torch.from_numpy(logits).to(rows)
 
         longest = rows[rows.norm(dim=1).argmax()]

@@ -71,6 +71,11 @@ def _summary(result: ConceptReport, shown: Sequence[ConceptEffect]) -> list[str]
         )
         if len(shown) >= 20:
             verdict += f" Chance alone may pass up to {round(len(shown) / 20):,}."
+    if result.eraser.rank >= len(result.values) and probing.decodable:
+        verdict += (
+            f" The eraser took {result.eraser.rank:,} directions where {len(result.values) - 1} "
+            "would do, so much else went too. LEACE is the sharper test."
+        )
     return [
         verdict,
         f"A fresh probe's held-out AUC is {probing.before:.2f} before erasure and "
