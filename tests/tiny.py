@@ -109,12 +109,13 @@ def _marian_files():
         sentence_iterator=iter([CORPUS, LETTERS] * 3),
         model_writer=written,
         model_type="bpe",
-        vocab_size=200,
+        vocab_size=300,
+        hard_vocab_limit=False,
         character_coverage=1.0,
         minloglevel=2,
     )
     model = sentencepiece.SentencePieceProcessor(model_proto=written.getvalue())
-    pieces = [*map(model.id_to_piece, range(200)), "<pad>"]
+    pieces = [*map(model.id_to_piece, range(len(model))), "<pad>"]
     Path(folder.name, "both.spm").write_bytes(written.getvalue())
     Path(folder.name, "vocab.json").write_text(json.dumps({p: n for n, p in enumerate(pieces)}))
     return folder
@@ -136,6 +137,8 @@ for _stack in ("encoder", "decoder"):
 _T5 = {"d_model": 16, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 2}
 _plain_bert = functools.partial(bert_tokenizer, types=False)
 
+# ModernBERT and BLOOM normalise embeddings at once. A large epsilon keeps their size relevant, so
+# that gradient × embedding is more than rounding.
 ARCHITECTURES = {
     "bert": (bert_tokenizer, _BERT),
     "roberta": (roberta_tokenizer, {**_BERT, "max_position_embeddings": 130}),
@@ -145,7 +148,10 @@ ARCHITECTURES = {
         {**_BERT, "relative_attention": True, "pos_att_type": ["p2c", "c2p"]}
         | {"pooler_hidden_size": 16},
     ),
-    "modernbert": (_plain_bert, {**_BERT, "local_attention": 8, "global_attn_every_n_layers": 2}),
+    "modernbert": (
+        _plain_bert,
+        {**_BERT, "norm_eps": 0.1, "local_attention": 8, "global_attn_every_n_layers": 2},
+    ),
     "convbert": (bert_tokenizer, {**_BERT, "embedding_size": 16}),
     "gpt2": (gpt_tokenizer, {**_SIZE, "max_position_embeddings": 128}),
     "gpt_neo": (
@@ -162,7 +168,7 @@ ARCHITECTURES = {
         roberta_tokenizer,
         {**_SIZE, "ffn_dim": 32, "word_embed_proj_dim": 16, "init_std": 0.3},
     ),
-    "bloom": (gpt_tokenizer, _SIZE),
+    "bloom": (gpt_tokenizer, {**_SIZE, "layer_norm_epsilon": 0.1}),
     "llama": (llama_tokenizer, _LLAMA),
     "mistral": (llama_tokenizer, {**_LLAMA, "sliding_window": 12}),
     "qwen2": (gpt_tokenizer, _LLAMA),
@@ -177,7 +183,7 @@ ARCHITECTURES = {
         {**_BART, "decoder_start_token_id": 2, "forced_eos_token_id": None},
     ),
     "t5": (t5_tokenizer, {**_T5, "decoder_start_token_id": 0}),
-    "marian": (marian_tokenizer, {**_BART, "decoder_start_token_id": 200}),
+    "marian": (marian_tokenizer, {**_BART, "decoder_start_token_id": 1}),
 }
 _AUTO = {
     "classifier": transformers.AutoModelForSequenceClassification,

@@ -152,9 +152,7 @@ class Model:
             raise RatherError("A plain explanation has no foils. Use explain(contrastive=False).")
         if foils is not None:
             listed = () if isinstance(foils, str) or not isinstance(foils, Iterable) else foils
-            foils = [
-                f if f is REST or (type(f) is str and f) else checked(f, "foil") for f in listed
-            ]
+            foils = [foil if foil is REST else checked(foil, "foil") for foil in listed]
             if not foils:
                 raise RatherError("foils must be a list of one or more outcomes.")
         decision = asking.decide_foils(self._adapter, question, foils)

@@ -1,6 +1,7 @@
 """The command line. It parses, calls the library and prints. Only a model brings in torch."""
 
 import io
+import os
 import sys
 
 import typer
@@ -43,6 +44,8 @@ def main(arguments: list[str] | None = None) -> None:
         # A pipe on Windows would otherwise get a code page that lacks most of Unicode.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         app(arguments, prog_name="rather")
     except RatherError as error:

@@ -3,8 +3,6 @@
 import functools
 import inspect
 import json
-import os
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
@@ -64,8 +62,6 @@ class Loading:
 
     def load(self, name: str, *, for_data: bool = False) -> "Model":
         """With `for_data`, --labels is about a file, and renames only LABEL_0, LABEL_1..."""
-        if not sys.stderr.isatty():
-            os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         from rather.data.label_names import with_label_names
         from rather.model import load
 

@@ -61,6 +61,7 @@ class Stored:
     _types: ClassVar[dict[str, type["Stored"]]] = {}
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if "FORMAT" in vars(cls):
             Stored._types[cls.FORMAT] = cls
 

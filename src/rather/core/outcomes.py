@@ -49,9 +49,22 @@ def members(outcome: Fact) -> tuple[str | int, ...]:
     return outcome.members if isinstance(outcome, AnyOf) else (outcome,)
 
 
+def unicode(text: str, role: str) -> str:
+    """`text`, unless it holds half a character, as a file read in the wrong encoding can."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise RatherError(
+            f"The {role} has a broken character at position {error.start}. Save it as UTF-8."
+        ) from None
+    return text
+
+
 def checked(outcome: object, role: str) -> Fact:
     """`outcome` if it can be a fact, or an error that calls it `role`."""
-    if isinstance(outcome, AnyOf) or (isinstance(outcome, str) and outcome):
+    if isinstance(outcome, str) and outcome:
+        return unicode(str(outcome), role)
+    if isinstance(outcome, AnyOf):
         return outcome
     if isinstance(outcome, numbers.Integral) and not isinstance(outcome, bool):
         return int(outcome)

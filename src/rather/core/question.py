@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from rather.core.errors import RatherError
-from rather.core.outcomes import REST, Fact, Foil, checked
+from rather.core.outcomes import REST, Fact, Foil, checked, unicode
 from rather.core.settings import Settings
 from rather.core.units import Segment
 
@@ -107,12 +107,7 @@ def _check_texts(segments: Sequence[Segment], chat: bool) -> None:
             raise RatherError(f"The {what} must be text, not {type(segment.text).__name__}.")
         if not chat and segment.name != "prefix" and not segment.text.strip():
             raise RatherError(f"The {what} is empty. Give some text to explain.")
-        try:
-            segment.text.encode()
-        except UnicodeEncodeError as error:
-            raise RatherError(
-                f"The {what} has a broken character at position {error.start}. Save it as UTF-8."
-            ) from None
+        unicode(segment.text, what)
     if not any(segment.text.strip() for segment in segments):
         raise RatherError("The messages are empty. Give some text to explain.")
     if (size := sum(len(segment.text) for segment in segments)) > MAX_CHARACTERS:

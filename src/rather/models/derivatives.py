@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from rather.core import progress
 from rather.models.adapter import NetworkAdapter, Query
@@ -37,6 +38,12 @@ class Path(NamedTuple):
 
 def slopes(paths: Sequence[Path]) -> list[Scores]:
     """gradient · (embedding − baseline), as [foil, group] for each path."""
+    for path in paths:
+        if path.decision.erase != "mask" and _adapter(path).network.scale_free:
+            path.decision.warn(
+                "This model all but ignores the size of its embeddings, so gradient × embedding "
+                "says next to nothing about it. Use erasure."
+            )
     ahead = [_by_forward_mode(path) if _has_many_foils(path) else None for path in paths]
     rest = [path for path, scores in zip(paths, ahead, strict=True) if scores is None]
     behind = iter(reduced_gradients(rest, _dot))
@@ -99,6 +106,7 @@ def _has_many_foils(path: Path) -> bool:
     return bool(passes > _FORWARD_COST * len(path.groups))
 
 
+@torch.inference_mode(False)
 def _by_forward_mode(path: Path) -> Scores | None:
     """None if some layer of the model has no forward-mode derivative."""
     adapter, decision = _adapter(path), path.decision
@@ -115,9 +123,9 @@ def _by_forward_mode(path: Path) -> Scores | None:
             steps, forward.tangents(adapter.network, probes), strict=True
         ):
             values, tangent = torch.from_numpy(pair).double()
-            scores[:, n] += (
-                weight * torch.func.jvp(readout.scalars, (values,), (tangent,))[1].numpy()
-            )
+            with forward.forward_mode():
+                scalars = readout.scalars(forward_ad.make_dual(values, tangent))
+                scores[:, n] += weight * forward.with_tangent(scalars)[1].numpy()
     except NotImplementedError:
         return None
     return scores

@@ -1,16 +1,14 @@
-"""Keeps the advice that transformers logs from burying rather's own warnings."""
+"""Keeps the advice that other libraries log from burying rather's own warnings and errors."""
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    logger = logging.getLogger("transformers")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
+    with ExitStack() as undo:
+        for logger in map(logging.getLogger, ("transformers", "huggingface_hub")):
+            undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
         yield
-    finally:
-        logger.setLevel(level)

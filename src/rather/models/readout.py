@@ -77,18 +77,17 @@ class Readout:
         self._event = _join([number for number, _ in terms], len(events) + count)
         self._events = len(events) + len(count)
 
-        self._fact = torch.zeros(self.size, dtype=torch.long)
-        self._fact[list(contrast.narrowed)] = 2 + torch.arange(len(contrast.narrowed))
-        foil_events = np.empty(self.size, np.int64)
-        foil_events[~bare] = np.arange(len(events) - len(foils), len(events))
-        foil_events[bare] = len(events) + count
-        self._foil = torch.from_numpy(foil_events)
+        self._fact = np.zeros(self.size, np.int64)
+        self._fact[list(contrast.narrowed)] = 2 + np.arange(len(contrast.narrowed))
+        self._foil = np.empty(self.size, np.int64)
+        self._foil[~bare] = np.arange(len(events) - len(foils), len(events))
+        self._foil[bare] = len(events) + count
 
         rivals = [contrast.fact, *events[2:], *([(((contrast.first, 0),),)] if bare.any() else [])]
         needed, normalise = self._needs(contrast, rivals)
         self.lean = Plan([want for want in self.full.wants if want.context in needed], normalise)
-        self._lean_places = torch.cat(
-            [self._normalisers[w.context] + torch.arange(1 - w.size, 1) for w in self.lean.wants]
+        self._lean_places = np.concatenate(
+            [self._normalisers[w.context] + np.arange(1 - w.size, 1) for w in self.lean.wants]
         )
 
     def odds(self, values: Tensor) -> Odds:
@@ -102,7 +101,9 @@ class Readout:
         """The explained scalar for each foil, from the values of either plan."""
         if values.shape[-1] < self._width:
             whole = values.new_zeros(*values.shape[:-1], self._width)
-            values = whole.index_copy(-1, self._lean_places.to(values.device), values)
+            values = whole.index_copy(
+                -1, torch.as_tensor(self._lean_places).to(values.device), values
+            )
         odds, score = self.odds(values), self._settings.score
         if not self._settings.contrastive:
             if score != "margin":
@@ -149,7 +150,7 @@ class Readout:
         return {context for event in rivals for context in contexts(event)}, contrast.softmax
 
     def _event_scores(self, values: Tensor) -> Tensor:
-        term, event = self._term.to(values.device), self._event.to(values.device)
+        term, event = (torch.as_tensor(t).to(values.device) for t in (self._term, self._event))
         steps = values[..., self._value] - values[..., self._normaliser]
         terms = values.new_zeros(*values.shape[:-1], len(event)).index_add(-1, term, steps)
         if len(event) == self._events:
@@ -162,5 +163,5 @@ class Readout:
         return empty.index_add(-1, event, (terms - peak[..., event]).exp()).log() + peak
 
 
-def _join(first: list[int], second: NDArray[np.int64]) -> Tensor:
-    return torch.from_numpy(np.concatenate([np.array(first, np.int64), second]))
+def _join(first: list[int], second: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.concatenate([np.array(first, np.int64), second])

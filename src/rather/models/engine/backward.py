@@ -13,7 +13,14 @@ from rather.core import progress
 from rather.models.engine import kernels, limits
 from rather.models.engine.batches import SLOT_COST, by_length
 from rather.models.engine.embeddings import Nudges
-from rather.models.engine.forward import Values, finite, longest_row, patiently, windows
+from rather.models.engine.forward import (
+    Values,
+    finite,
+    forward_mode,
+    longest_row,
+    patiently,
+    windows,
+)
 from rather.models.engine.network import Network
 from rather.models.engine.probes import Probe, Slot, look_up
 
@@ -123,7 +130,7 @@ def _by_hidden_unit(network: Network, job: Job, values: Tensor, width: int) -> T
     rows, start = [], 0
     for slot in _slots(job.probe):
         for units in torch.eye(width).split(max(1, network.batch_tokens // SLOT_COST)):
-            with forward_ad.dual_level():
+            with forward_mode():
                 batch = network.padded([slot] * len(units))
                 logits = network.logits(batch, tap=partial(_moving, units))
                 own = torch.stack(look_up(logits, batch.slots))

@@ -1,7 +1,9 @@
 """Streams probes through a network, in batches under its token budget."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -26,11 +28,12 @@ T = TypeVar("T")
 
 # Probes are planned this many batches ahead: enough to sort by length, little enough to hold.
 _WINDOW = 32
+_forward_mode_lock = threading.Lock()
 
 
 def values(network: Network, probes: Iterable[Probe]) -> Iterator[Values]:
     """Each probe's values."""
-    return _stream(network, probes, lambda batch: look_up(network.logits(batch), batch.slots))
+    return stream(network, probes, lambda batch: look_up(network.logits(batch), batch.slots))
 
 
 def tangents(network: Network, probes: Iterable[Probe]) -> Iterator[Values]:
@@ -38,10 +41,10 @@ def tangents(network: Network, probes: Iterable[Probe]) -> Iterator[Values]:
 
     def read(batch: Batch) -> list[Tensor]:
         # The fused attention kernels have no forward-mode derivative.
-        with forward_ad.dual_level(), sdpa_kernel(SDPBackend.MATH):
+        with forward_mode(), sdpa_kernel(SDPBackend.MATH):
             return list(map(with_tangent, look_up(network.logits(batch), batch.slots)))
 
-    return _stream(network, probes, read)
+    return stream(network, probes, read)
 
 
 def likeliest(
@@ -54,8 +57,15 @@ def likeliest(
         top = logits.log_softmax(-1).topk(min(count, logits.shape[-1]))
         return torch.stack([top.indices.to(top.values), top.values], dim=1).unbind()
 
-    for ids, scores in _stream(network, probes, read):
+    for ids, scores in stream(network, probes, read):
         yield [(int(id_), float(score)) for id_, score in zip(ids, scores, strict=True)]
+
+
+@contextmanager
+def forward_mode() -> Iterator[None]:
+    """A scope for dual tensors. PyTorch allows one in the whole process, so threads take turns."""
+    with _forward_mode_lock, forward_ad.dual_level():
+        yield
 
 
 def with_tangent(dual: Tensor) -> Tensor:
@@ -103,7 +113,8 @@ def longest_row(probes: Iterable[Probe]) -> int:
     return max(len(lookup.row.ids) for probe in probes for lookup in probe.lookups)
 
 
-def _stream(network: Network, probes: Iterable[Probe], read: Reader) -> Iterator[Values]:
+def stream(network: Network, probes: Iterable[Probe], read: Reader) -> Iterator[Values]:
+    """For each probe, what `read` gives for its slots, joined along the last dimension."""
     # The model is handed back before each yield, so that the caller never sees it changed.
     for window in windows(network, probes, lambda probe: probe.cost):
         yield from patiently(network, longest_row(window), partial(_run, network, window, read))
@@ -139,7 +150,7 @@ def _batches(network: Network, lines: Sequence[list[Slot]]) -> Iterator[Batch]:
         return length(slots) <= nodes and (network.holds["tree-hiding"] or not slots[0].edit.hidden)
 
     for tree in trees(filter(packs, lines), nodes):
-        yield tree.batch(model.dtype, model.device)
+        yield tree.batch(model.dtype, network.device)
     for group in by_length(
         itertools.filterfalse(packs, lines),
         shape=lambda slots: (1, length(slots)),

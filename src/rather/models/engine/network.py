@@ -51,9 +51,25 @@ class Network:
         with self._plain_session() as undo:
             if not self.holds:
                 self._try_shortcuts()
-            if self.holds["kernels"] and self.model.device.type == "cpu":
+            if self.holds["kernels"] and self.device.type == "cpu":
                 kernels.install(undo, self.model)
             yield
+
+    @property
+    def device(self) -> torch.device:
+        """Where inputs go. Offloaded weights are on no device, and their hooks fetch the inputs."""
+        device: torch.device = self.model.device
+        return torch.device("cpu") if device.type == "meta" else device
+
+    @cached_property
+    def scale_free(self) -> bool:
+        """Whether an embedding's size is all but ignored, as when a norm comes straight after."""
+        edits = [Edit(faded=(1, 2), fade=fade) for fade in (1.0, 0.5, 0.0)]
+        with self.session():
+            whole, half, none = (
+                self._values(self.padded([_sample_slot(self._samples[0], edit)])) for edit in edits
+            )
+        return bool((whole - half).abs().max() < 0.005 * (whole - none).abs().max())
 
     @cached_property
     def head(self) -> nn.Module | None:
@@ -105,11 +121,7 @@ class Network:
 
     def _call(self, batch: Batch) -> Tensor:
         model = self.model
-        device = model.device
-        inputs: dict[str, Any] = {
-            name: tensor if tensor.device == device else tensor.to(device)
-            for name, tensor in batch.inputs.items()
-        }
+        inputs: dict[str, Any] = {name: t.to(self.device) for name, t in batch.inputs.items()}
         if self.causal or model.config.is_encoder_decoder:
             inputs["use_cache"] = False
         if batch.sources is not None:
@@ -127,6 +139,8 @@ class Network:
     @contextmanager
     def _plain_session(self) -> Iterator[ExitStack]:
         with borrowed(self.model) as undo, torch.inference_mode(False), torch.no_grad():
+            if torch.amp.is_autocast_available(self.device.type):
+                undo.enter_context(torch.autocast(self.device.type, enabled=False))
             config = self.model.config.get_text_config()
             if self.to_columns and getattr(config, "pad_token_id", 0) is None:
                 # Without one, decoders refuse batches. No token has this id.
@@ -154,7 +168,7 @@ class Network:
                         tree = Tree(limit=1 << 20)
                         for slot in slots[:count]:
                             tree.add([slot])
-                        batch = tree.batch(self.model.dtype, self.model.device)
+                        batch = tree.batch(self.model.dtype, self.device)
                     fast = self._values(batch)
                 return fast.shape == plain[:count].shape and bool(
                     (fast - plain[:count]).abs().max() <= tolerance
@@ -164,7 +178,7 @@ class Network:
             finally:
                 self.holds = {}
 
-        on_cpu = precise and self.model.device.type == "cpu"
+        on_cpu = precise and self.device.type == "cpu"
         tree = self.causal and agrees("tree", 2)
         self.holds = {
             "kernels": on_cpu and kernels.available() and agrees("kernels", 1),

@@ -23,7 +23,7 @@ class Generator(LanguageAdapter):
         """The greedy continuation, with the space that joins it to what came before."""
         if (spare := self.spare(encoded)) is not None:
             max_new_tokens = min(max_new_tokens, spare + 1)
-        ids = torch.tensor([encoded.ids], device=self.model.device)
+        ids = torch.tensor([encoded.ids], device=self.network.device)
         source, written = ids[:, : encoded.source or None], ids[:, encoded.source :]
         inputs = {"input_ids": source, "attention_mask": torch.ones_like(source)}
         if encoded.source:

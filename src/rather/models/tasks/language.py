@@ -32,7 +32,8 @@ class LanguageAdapter(NetworkAdapter):
         self.speller = Speller(tokenizer, target)
 
     def sides(self, encoded: Encoded, fact: Fact | Choice, foils: Sequence[Foil | Choice]) -> Sides:
-        (own, *groups), warnings = self.groups(encoded, [fact, *foils])
+        (named, *groups), warnings = self.groups(encoded, [fact, *foils])
+        own = self.distinct(named)
         alone = self.event(own, ())
         starts = {member[0] for member in own}
         rivals: list[Event | int] = []
@@ -41,8 +42,9 @@ class LanguageAdapter(NetworkAdapter):
             if len(group) == 1 and len(group[0]) == 1 and group[0][0] not in starts:
                 rivals.append(group[0][0])
                 continue
-            if set(group) & set(own):
+            if set(group) & set(named):
                 raise clash(_name(fact), _name(foils[index]))
+            groups[index] = group = self.distinct(group)
             rivals.append(self.event(group, own) if group else self.rest(own))
             if (against := self.event(own, group)) != alone:
                 narrowed[index] = against
@@ -71,7 +73,7 @@ class LanguageAdapter(NetworkAdapter):
         def group(outcome: Foil | Choice) -> Group:
             if isinstance(outcome, Choice):
                 return (outcome.ids,)
-            return self.distinct([next(found) for _ in _typed(outcome)])
+            return tuple(next(found) for _ in _typed(outcome))
 
         groups = [(next(found),) if type(o) is str else group(o) for o in outcomes]
         return groups, tuple(filter(None, doubts))[:3]

@@ -52,6 +52,7 @@ class Prompted(LabelAdapter, NetworkAdapter):
             for ids in group:
                 if owners.setdefault(ids, name) != name:
                     raise clash(owners[ids], name)
+        self._groups = list(map(lm.distinct, self._groups))
         self._room = max(map(len, owners)) - 1
         self._events = [lm.event(group, tuple(owners)) for group in self._groups]
 

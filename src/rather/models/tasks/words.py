@@ -17,8 +17,9 @@ from rather.models.text.encoding import Encoded
 from rather.models.text.spelling import Speller
 
 MAX_WORD_TOKENS = 8
+_WHOLE = regex.compile(rf" *{WORD}")
 # Text that may go on: spaces, or a word, or either with a character whose bytes are incomplete.
-_UNFINISHED = regex.compile(rf" *(?:{WORD}['’]?)?\ufffd*")
+_UNFINISHED = regex.compile(rf" *(?:{WORD}['’]?)?\ufffd?")
 
 
 class Writer(Protocol):
@@ -60,6 +61,7 @@ class _Search:
         spare = adapter.spare(encoded)
         self._longest = MAX_WORD_TOKENS if spare is None else min(MAX_WORD_TOKENS, spare + 1)
         self._words: dict[str, Choice] = {}
+        self._whole: dict[Tokens, Choice] = {}
         self._starts = [Choice("", 1.0)]
 
     def best(self) -> list[Choice]:
@@ -69,25 +71,26 @@ class _Search:
         """The likeliest starts of words that could still be among the best."""
         best = self.best()
         bar = best[-1].probability if len(best) == self._count else 0.0
-        hopeful = sorted(
-            (s for s in self._starts if s.probability > bar), key=lambda s: -s.probability
-        )
-        beam, self._starts = hopeful[: self._count + 2], hopeful[self._count + 2 :]
-        return beam
+        hopeful = [start for start in self._starts if start.probability > bar]
+        self._starts = []
+        return sorted(hopeful, key=lambda start: -start.probability)[: 2 * self._count + 2]
 
     def extend(self, start: Choice, following: list[tuple[int, float]]) -> None:
-        whole = bool(start.text.strip()) and not start.text.endswith("\ufffd")
+        if _WHOLE.fullmatch(start.text):
+            self._whole[start.ids] = start
+        # An apostrophe, or half a character, may turn out not to belong to the word before it.
+        stems = (start.ids[:size] for size in range(len(start.ids), 0, -1))
+        word = next((self._whole[ids] for ids in stems if ids in self._whole), None)
         for rank, (id_, log_probability) in enumerate(following):
             longer = self._choice((*start.ids, id_), start.probability * math.exp(log_probability))
             unfinished = _UNFINISHED.fullmatch(longer.text) is not None
-            if whole and not unfinished:
-                if rank == 0:
-                    self._keep(start)
-                    return
-            elif unfinished and len(longer.ids) < self._longest:
+            if unfinished and len(longer.ids) < self._longest:
                 self._starts.append(longer)
-            else:
+            elif unfinished or word is None:
                 self._keep(longer)
+            elif rank == 0:
+                self._keep(word)
+                return
 
     def _choice(self, ids: Tokens, probability: float) -> Choice:
         speller = self._adapter.speller

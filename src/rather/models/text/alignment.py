@@ -34,9 +34,7 @@ class Alignment:
                 self._checked(units.locate(span, self._segments, self._among)) for span in unit
             ]
         if not found:
-            raise RatherError(
-                "There is no text to explain, only special tokens or spaces. Add some."
-            )
+            raise RatherError("The input has only special tokens or spaces. Add some text.")
         return found
 
     def split(self, kind: str) -> list[Unit]:
@@ -57,7 +55,7 @@ class Alignment:
         return any(p.start < unit.start or p.end > unit.end for p, _ in self._overlapping(unit))
 
     def texts_without(self, erased: Sequence[Unit]) -> list[str]:
-        """The segments with `erased` deleted. What was cut stays out, and special tokens stay in."""
+        """The segments with `erased` deleted. What was cut stays out; special tokens stay in."""
         texts = []
         for index, segment in enumerate(self._segments):
             spans = _spans([*erased, *self.encoded.cut], index)

@@ -1,5 +1,6 @@
 """Outcomes as people type them, turned into the tokens that the model would write."""
 
+import itertools
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -43,7 +44,7 @@ class Speller:
         """The outcomes as they follow `tail`. `gap` is the space between them, if it is known."""
         special = set(self.special.values())
         if gap is not None:
-            return [o if o in special else gap + o.lstrip(" ") if gap else o for o in outcomes]
+            return [gap + o.lstrip(" ") if gap and o not in special else o for o in outcomes]
         if not space_between(tail, "a"):
             return list(outcomes)
         attached = _ATTACHED.match
@@ -51,14 +52,16 @@ class Speller:
 
     def ids(self, tail: str, texts: Sequence[str]) -> list[Tokens]:
         """The tokens of each text where it follows `tail`, which stays tokenised as it was."""
+        # After a word, a space starts a new token whatever the word was.
+        spaced = bool(tail[-1:].strip()) and all(text[0] == " " for text in texts)
+        if spaced and (together := self._in_one_text(texts)):
+            return together
         found: list[Tokens | None] = [None] * len(texts)
-        # A space starts a new token whatever came before it, and a short anchor is faster.
-        short = bool(tail[-1:].strip()) and all(text[0] == " " for text in texts)
         waiting: Sequence[int] = range(len(texts))
-        for anchor in _ANCHORS if short else (tail[-_TAIL:], *_ANCHORS):
+        for anchor in (tail[-_TAIL:], *_ANCHORS):
             (start,) = plain_ids(self.tokenizer, [anchor], self._target)
             size = len(start)
-            encoded = self._encode([anchor + texts[n] for n in waiting])
+            encoded = plain_ids(self.tokenizer, [anchor + texts[n] for n in waiting], self._target)
             for n, ids in zip(waiting, encoded, strict=True):
                 if ids[:size] == start:
                     found[n] = tuple(ids[size:])
@@ -85,10 +88,18 @@ class Speller:
     def _decode(self, ids: list[int]) -> str:
         return str(self.tokenizer.decode(ids, clean_up_tokenization_spaces=False))
 
-    def _encode(self, texts: list[str]) -> list[list[int]]:
-        if not self.tokenizer.is_fast:
-            return plain_ids(self.tokenizer, texts, self._target)
-        # For 10,000 foils the wrapper takes longer than the model. `ids` has just called it, which
-        # turned the backend's padding and truncation off.
-        backend = self.tokenizer.backend_tokenizer
-        return [each.ids for each in backend.encode_batch_fast(texts, add_special_tokens=False)]
+    def _in_one_text(self, texts: Sequence[str]) -> list[Tokens] | None:
+        """Spaced texts, tokenised as one: 10,000 calls would take as long as the model does.
+
+        None unless each text ends where a token does.
+        """
+        if not self.tokenizer.is_fast or any(text[-1].isspace() for text in texts):
+            return None
+        parts = [_ANCHORS[0], *texts]
+        encoded = self.tokenizer(
+            "".join(parts), add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )
+        counts = {end: count for count, (_, end) in enumerate(encoded["offset_mapping"], 1)}
+        cuts = [counts.get(end) for end in itertools.accumulate(map(len, parts))]
+        ids = tuple(encoded["input_ids"])
+        return None if None in cuts else [ids[a:b] for a, b in itertools.pairwise(cuts)]
