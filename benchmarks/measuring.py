@@ -1,0 +1,50 @@
+"""Clocks and operation counts for the benchmarks."""
+
+import statistics
+import time
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from rather.models.engine import kernels
+
+
+def timed(work, repeats=3):
+    """The median seconds of `work`, and its last result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result
+
+
+def multiply_rates():
+    """FLOP/s of a large float32 matrix product, by each kernel that this machine has."""
+    left, right = torch.randn(2048, 768), torch.randn(3072, 768)
+    products = {"torch.nn.functional.linear": torch.nn.functional.linear}
+    if kernels.available():
+        products["oneDNN"] = kernels.linear
+    flops = 2 * left.numel() * len(right)
+    return {
+        name: flops / min(timed(lambda f=product: f(left, right), 1)[0] for _ in range(15))
+        for name, product in products.items()
+    }
+
+
+class _Counter(TorchDispatchMode):
+    flops = 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **kwargs or {})
+        name = func.overloadpacket.__name__
+        if name in ("mm", "addmm", "_linear_pointwise"):
+            self.flops += 2 * result.numel() * args[name == "addmm"].shape[-1]
+        return result
+
+
+def multiplied(work):
+    """The FLOPs that `work` spends on multiplying by weights."""
+    with _Counter() as counter:
+        work()
+    return counter.flops
