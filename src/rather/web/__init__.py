@@ -1,0 +1,1 @@
+"""The explorer and the study, in the browser. Needs the extra `web`."""

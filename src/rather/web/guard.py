@@ -1,0 +1,139 @@
+"""What a request must pass before an app sees it."""
+
+import ipaddress
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from rather.core.errors import RatherError
+
+_HEADERS = {
+    # Inline styles carry the colour of each word. Scripts come only from the server's own files.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self'; "
+    "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    # A message may quote a lone surrogate from the request, which UTF-8 cannot carry.
+    return JSONResponse({"error": message.encode(errors="replace").decode()}, status, headers)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Guard:
+    """Checks the Host, the Origin, the token and the body's size, and adds security headers.
+
+    Off loopback a `token` is required, unless the app has `secret_links`: every address that
+    reveals or changes anything holds a secret of its own. `allow_hosts` names a proxy in front.
+    """
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        host: str,
+        token: str | None,
+        secret_links: bool,
+        allow_hosts: Sequence[str],
+        max_body: int,
+    ) -> None:
+        if token is not None and not re.fullmatch(r"[\w-]{16,}", token, re.ASCII):
+            raise RatherError("A token needs 16 or more letters, digits, dashes or underscores.")
+        if not (is_loopback(host) or token or secret_links):
+            raise RatherError(
+                f"Other machines can reach {host or 'every address'}, so it needs a token. "
+                "Give --token, or leave out --host."
+            )
+        self._app, self._token, self._max_body = app, token, max_body
+        self._allowed = {name.lower() for name in allow_hosts}
+        # A web page can point its own name at loopback. A secret stops it; so does this check.
+        self._check_host = is_loopback(host) and not token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        size = 0
+
+        async def counted() -> Message:
+            nonlocal size
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size > self._max_body:
+                raise HTTPException(413, self._too_large)
+            return message
+
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        request = Request(scope)
+        handler = self._stranger(request) or self._without_token(request) or self._large(request)
+        return await (handler or self._app)(scope, counted, with_headers)
+
+    @property
+    def _too_large(self) -> str:
+        return f"A request may hold {self._max_body:,} bytes at most. Send less text."
+
+    def _large(self, request: Request) -> Response | None:
+        length = request.headers.get("content-length", "")
+        if length.isdecimal() and int(length) > self._max_body:
+            return refusal(413, self._too_large)
+        return None
+
+    def _stranger(self, request: Request) -> Response | None:
+        host = request.headers.get("host", "").lower()
+        name = _name(host)
+        if self._check_host and not (is_loopback(name) or name in self._allowed):
+            return refusal(403, "This server answers to localhost only. Open it by that name.")
+        origin = request.headers.get("origin")
+        if origin is not None:
+            source = origin.lower().partition("://")[2]
+            if not source or (source != host and _name(source) not in self._allowed):
+                return refusal(403, "Pages from other sites may not use this server.")
+        return None
+
+    def _without_token(self, request: Request) -> Response | None:
+        if self._token is None:
+            return None
+        # Browsers share cookies between a host's ports, so each server names its own.
+        cookie = f"rather-{(request.scope.get('server') or ('', ''))[1]}"
+        if request.method == "GET" and self._is_token(request.query_params.get("token", "")):
+            # Out of the address bar, so that sharing a question does not share the token.
+            response = RedirectResponse("./", 303)
+            response.set_cookie(cookie, self._token, httponly=True, samesite="lax")
+            return response
+        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if self._is_token(bearer) or self._is_token(request.cookies.get(cookie, "")):
+            return None
+        return refusal(
+            401,
+            "This server needs its token. Open /?token=TOKEN, or send Authorization: Bearer TOKEN.",
+            {"WWW-Authenticate": "Bearer"},
+        )
+
+    def _is_token(self, given: str) -> bool:
+        return given.isascii() and secrets.compare_digest(given, self._token or "")
+
+
+def _name(host: str) -> str:
+    """A Host header without its port or brackets."""
+    return re.sub(r":\d+$", "", host).removeprefix("[").removesuffix("]")
