@@ -59,6 +59,7 @@ def test_every_row_is_accounted_for(out):
 def test_flips_are_real_and_only_the_unmoved_are_suspects(out):
     report = read_errors(out)
     assert [mistake.index for mistake in report.suspects] == [104]
+    assert report.flipped == 14
     for confusion in report.confusions[:2]:
         for mistake in confusion.examples:
             flip, text = mistake.explanation.flip, mistake.explanation.segments[0].text

@@ -60,7 +60,7 @@ class _Counts:
 
     def __init__(self, folder: Folder, partial: bool, labels: int) -> None:
         self.settings = Settings.of(folder.manifest.about["options"])
-        self.correct, self.unlabelled, self.bad = [0] * labels, 0, 0
+        self.correct, self.unlabelled, self.bad, self.flipped = [0] * labels, 0, 0, 0
         self.pairs: dict[tuple[int, int], _Pair] = {}
         self.predicted = [Tally() for _ in range(labels)]
         self.problems: list[Problem] = []
@@ -89,6 +89,7 @@ class _Counts:
         size = sum(len(segment.text) for segment in explanation.segments)
         drivers = pair.tally.add(explanation)
         pair.seen.append(_Seen(mistake.index, explanation.fact_probability, size, drivers))
+        self.flipped += explanation.flip is not None and explanation.flip.found
         if mistake.suspect:
             self.suspects.append(pair.seen[-1])
         for doubt in explanation.warnings:
@@ -130,6 +131,7 @@ def summarise(folder: Folder, *, partial: bool = False) -> ErrorReport:
             for key in order
         ),
         pulls=tuple(filter(None, map(_pull, names, counts.predicted))),
+        flipped=counts.flipped,
         suspect_count=len(suspects),
         suspects=tuple(kept[each.row] for each in suspects if each.row in doubted),
         unlabelled=counts.unlabelled,

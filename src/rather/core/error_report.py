@@ -126,6 +126,8 @@ class ErrorReport(Result):
     # The most frequent first.
     confusions: tuple[Confusion, ...]
     pulls: tuple[Pull, ...] = ()
+    # The mistakes for which a flip was found.
+    flipped: int = 0
     # Likely label errors: how many, and the most confident of them.
     suspect_count: int = 0
     suspects: tuple[Mistake, ...] = ()

@@ -39,7 +39,7 @@ def _summary(report: ErrorReport, *, warnings: bool = True) -> RenderableType:
         lines.append(Text(f"Labels were read as {pairs}{others}."))
     if report.confusions:
         lines += [Text(), *_confusions(report), Text(), *_findings(report)]
-        lines += [Text(), _suspects(report)]
+        lines += [Text(), Text(said.flipped(report)), _suspects(report)]
     if warnings:
         lines += [
             Text.assemble(("Warning: ", "bold yellow"), printable(w)) for w in report.warnings

@@ -86,6 +86,13 @@ def rows(report: ErrorReport) -> str:
     return f"{said}; {'; '.join(left or ['none is unlabelled or bad'])}."
 
 
+def flipped(report: ErrorReport) -> str:
+    return (
+        f"In {report.flipped:,} of the {counted(report.mistakes, 'mistake')}, erasing up to "
+        f"{SMALL_ERASURE} words puts the gold label ahead."
+    )
+
+
 def no_terms(confusion: Confusion) -> str:
     if confusion.texts < LEAST_RECURRING:
         return f"Too few to show a pattern, which takes {LEAST_RECURRING} different texts."
