@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from rather.analysis.concept import concept
     from rather.analysis.errors import errors
     from rather.analysis.rank_foils import rank_foils
+    from rather.analysis.states import hidden_states
     from rather.core.errors import RatherError
     from rather.core.explanation import Explanation, stack
     from rather.core.formats import read
@@ -31,6 +32,7 @@ __all__ = [
     "evaluate_alignment",
     "evaluate_faithfulness",
     "evaluate_staining",
+    "hidden_states",
     "load",
     "rank_foils",
     "read",
@@ -53,6 +55,7 @@ _HOMES = {
     "evaluate_alignment": "evaluation.alignment",
     "evaluate_faithfulness": "evaluation.faithfulness",
     "evaluate_staining": "evaluation.staining",
+    "hidden_states": "analysis.states",
     "load": "model",
     "rank_foils": "analysis.rank_foils",
     "read": "core.formats",

@@ -103,3 +103,9 @@ def test_the_command_on_pairs(cli, tmp_path):
     twin = rather.compare(rather.load(folder), ("a dog", "a cat"), ("a dog", "not a cat"))
     assert json.loads(ran.out) == twin.to_dict()
     assert "two texts" in cli("compare", folder, "a dog").err
+
+
+def test_an_edited_column_is_never_read_as_a_second_text():
+    rows = [{"text1": row["text"], "text2": row["edited"]} for row in ROWS]
+    result = rather.compare(MODEL, data=rows, edited_column="text2")
+    assert result.effects == rather.compare(MODEL, data=ROWS, edited_column="edited").effects

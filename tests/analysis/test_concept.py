@@ -7,6 +7,7 @@ import pytest
 
 import rather
 from rather.analysis.concept_sources import negation, overlap
+from rather.latent import projection
 from tests import tiny
 
 QUICK = {"controls": 2}
@@ -75,6 +76,13 @@ def test_erasure_equals_the_model_with_the_eraser_hooked_in():
         y, z = tiny.LABELS.index(effect.fact), tiny.LABELS.index(effect.foil)
         delta = p[:, y] / (p[:, y] + p[:, z]) - q[:, y] / (q[:, y] + q[:, z])
         assert effect.value == pytest.approx(np.mean(delta[p.argmax(1) == y]), abs=1e-5)
+
+
+def test_hidden_states_and_their_projection_keep_the_models_margin(model):
+    states, head = rather.hidden_states(model, ["a red dog", ("a dog", "a cat")])
+    projected = projection(head, "neutral", "entailment")(states)
+    margins = -np.diff(head.log_probabilities(projected)[:, 1::-1])[:, 0]
+    assert margins[1] == pytest.approx(model.explain(("a dog", "a cat"), 1, 0).margin, abs=1e-5)
 
 
 def test_a_second_concept_costs_no_pass_over_the_data():

@@ -1,21 +1,29 @@
 """δ between inputs and their edited counterparts (Jacovi et al. 2021, section 4.1)."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from rather.analysis.inputs import Skipped, adapter_of, opened, split_options, warnings_of
+from rather.analysis import edits
+from rather.analysis.inputs import (
+    Skipped,
+    adapter_of,
+    one_input_options,
+    opened,
+    split_options,
+    warnings_of,
+)
 from rather.analysis.rank_foils import listed_foils
 from rather.core import progress
 from rather.core.effects import Change, Comparison
 from rather.core.errors import RatherError
-from rather.core.outcomes import Fact, Foil, Rest
+from rather.core.outcomes import REST, Fact, Foil
 from rather.core.question import Input, Question
-from rather.data import Example, Examples
+from rather.data.rows import listed
 from rather.latent.contests import DELTA, checked_score, drops, ranked, scored
 from rather.latent.head import Floats
 from rather.methods.many import WINDOW, isolating
@@ -32,6 +40,12 @@ class _Pair(NamedTuple):
     original: Question
     edited: Question
     foils: Sequence[Foil] | None
+
+
+class _Decided(NamedTuple):
+    line: int
+    original: Decision
+    edited: Decision
 
 
 def compare(
@@ -56,101 +70,58 @@ def compare(
     to a classifier's other labels, or to a language model's best other word for the edited input.
     """
     adapter, foils = adapter_of(model), listed_foils(foils)
-    settings, reading = split_options(options)
     columns = {"text": edited_column, "text_pair": edited_pair_column}
-    check(input, edited, data, edited_data, any(columns.values()), score)
+    edits.check(input, edited, data, edited_data, any(columns.values()), score)
     if data is None:
-        for name in reading:
-            raise RatherError(f"{name} is no option for one input. Leave it out.")
+        settings = one_input_options(options)
         first, second = (Question.of(x, fact, None, prefix, **settings) for x in (input, edited))
-        pair = _Pair(1, first, second, foils)
-        result = _summary(adapter, [(pair, *_decide(adapter, [pair]))], score)
+        result = _summary(adapter, _decide(adapter, [_Pair(1, first, second, foils)]), score)
         return replace(result, segments=first.segments, edited=second.segments)
 
-    originals = opened(data, reading)
-    counterparts = _counterparts(originals, edited_data, columns, reading)
+    settings, reading = split_options(options)
+    if edited_data is None:
+        originals, counterparts = edits.from_columns(opened(data, reading), columns)
+        notes = [*originals.notes, f"Edited: {listed(list(filter(None, columns.values())))}."]
+    else:
+        originals, counterparts = edits.from_files(
+            *(opened(x, reading) for x in (data, edited_data))
+        )
+        notes = [*originals.notes, *counterparts.notes]
     skipped = Skipped(originals.table.name)
 
     def pairs() -> Iterator[_Pair]:
         for first, second in zip(originals, counterparts, strict=True):
-            if problem := first.problem or second.problem:
-                skipped.add(first.line, problem if first.problem else f"Edited: {problem}")
+            if problem := first.problem or (second.problem and f"Edited: {second.problem}"):
+                skipped.add(first.line, problem)
                 continue
             own = first.fact if fact is None else fact
-
-            def question(row: Example, own: object = own) -> Question:
-                return Question.of(row.input, own, None, row.prefix or prefix, **settings)
-
-            try:
-                named = foils or (None if first.foil is None else [first.foil])
-                yield _Pair(first.line, question(first), question(second), named)
-            except RatherError as error:
-                skipped.add(first.line, error)
-
-    def decided() -> Iterator[tuple[_Pair, tuple[Decision, Decision]]]:
-        waiting, used = pairs(), 0
-        while window := list(itertools.islice(waiting, WINDOW)):
-            answers = isolating(partial(_decide, adapter), window)  # type: ignore[arg-type]
-            for pair, answer in zip(window, answers, strict=True):
-                if isinstance(answer, RatherError):
-                    skipped.add(pair.line, answer)
-                else:
-                    used += 1
-                    yield pair, answer
-        skipped.warnings(used)
+            before, after = (
+                Question.of(row.input, own, None, row.prefix or prefix, **settings)
+                for row in (first, second)
+            )
+            named = foils or (None if first.foil is None else [first.foil])
+            yield _Pair(first.line, before, after, named)
 
     progress.expect((2 + (fact is None)) * len(originals))
-    result = _summary(adapter, decided(), score)
-    return replace(
-        result,
-        notes=tuple(
-            dict.fromkeys(
-                [*originals.notes, *counterparts.notes[: -1 if any(columns.values()) else None]]
-            )
-        ),
-        warnings=(*skipped.warnings(result.rows), *result.warnings),
-    )
+    result = _summary(adapter, _decide_each(adapter, pairs(), skipped), score)
+    warnings = (*skipped.warnings(result.rows), *result.warnings)
+    return replace(result, notes=tuple(dict.fromkeys(notes)), warnings=warnings)
 
 
-def check(
-    input: object, edited: object, data: object, edited_data: object, columns: bool, score: str
-) -> None:
-    """Refuse any but the three ways to give the two sides."""
-    checked_score(score)
-    given = (*(each is not None for each in (input, edited, data, edited_data)), columns)
-    if given not in [(1, 1, 0, 0, 0), (0, 0, 1, 1, 0), (0, 0, 1, 0, 1)]:
-        raise RatherError(
-            "Give an input and its edited form; or --data with --edited-data, --edited-column "
-            "or --edited-pair-column."
-        )
+def _decide_each(adapter: Adapter, pairs: Iterator[_Pair], skipped: Skipped) -> Iterator[_Decided]:
+    used = 0
+    while window := list(itertools.islice(pairs, WINDOW)):
+        answers = isolating(partial(_decide, adapter), window)  # type: ignore[arg-type]
+        for pair, answer in zip(window, answers, strict=True):
+            if isinstance(answer, RatherError):
+                skipped.add(pair.line, answer)
+            else:
+                used += 1
+                yield answer
+    skipped.warnings(used)
 
 
-def _counterparts(
-    originals: Examples, data: Any, columns: Mapping[str, str | None], reading: Mapping[str, Any]
-) -> Examples:
-    if data is not None:
-        edited = opened(data, reading)
-        if len(edited) != len(originals):
-            raise RatherError(
-                f"{originals.table.name} has {len(originals):,} rows and {edited.table.name} has "
-                f"{len(edited):,}. Give one edited row for each, in the same order."
-            )
-        if all("id" in each.roles for each in (originals, edited)):
-            ids = [[row.id for row in each] for each in (originals, edited)]
-            if ids[0] != ids[1] and set(ids[0]) == set(ids[1]):
-                raise RatherError("The two files have their ids in different orders. Sort both.")
-        return edited
-    roles = dict(originals.roles)
-    for role, name in columns.items():
-        if name:
-            role = "messages" if role == "text" and "messages" in roles else role
-            if role not in roles:
-                raise RatherError("The data has no second text to edit. Use --edited-column.")
-            roles[role] = originals.table.column(name)
-    return Examples(originals.table, roles)
-
-
-def _decide(adapter: Adapter, pairs: Sequence[_Pair]) -> list[tuple[Decision, Decision]]:
+def _decide(adapter: Adapter, pairs: Sequence[_Pair]) -> list[_Decided]:
     """For each pair, the same fact and foils put to both of its inputs."""
 
     def choices(questions: Iterable[Question], count: int) -> Iterator[list[Choice]]:
@@ -166,18 +137,15 @@ def _decide(adapter: Adapter, pairs: Sequence[_Pair]) -> list[tuple[Decision, De
     rivals = choices((pair.edited for pair in pairs if not (pair.foils or adapter.labels)), 4)
     decided = []
     for pair in pairs:
-        fact, foils = pair.original.fact, pair.foils
+        fact, foils, second_best = pair.original.fact, pair.foils, False
         if fact is None:
-            taken = [foil for foil in foils or () if not isinstance(foil, Rest)]
             offered = next(tops)
-            # A lone foil cannot be the fact too; among several, the others are left.
-            if len(foils or ()) == 1:
-                offered = [c for c in offered if not any(adapter.same(c, f) for f in taken)]
             fact = best(offered, "fact")
-            if foils:
-                foils = [
-                    f for f in foils if f not in taken or not adapter.same(offered[0], f)
-                ] or foils
+            # The top choice stops being a foil; but a lone foil stays, as it does in `explain`.
+            left = [f for f in foils or () if f is REST or not adapter.same(offered[0], f)]
+            if second_best := bool(foils and not left):
+                fact = best(offered[1:], "fact")
+            foils = left or foils
         if foils is None and not adapter.labels:
             foils = [best((c for c in next(rivals) if not adapter.same(c, fact)), "foil")]
         if foils is None and (absence := adapter.default_foil()):
@@ -186,17 +154,17 @@ def _decide(adapter: Adapter, pairs: Sequence[_Pair]) -> list[tuple[Decision, De
             asking.decide_foils(adapter, replace(each, fact=fact), foils)
             for each in (pair.original, pair.edited)
         )
-        decided.append((first, second))
-    settle([decision for both in decided for decision in both])
+        if second_best:
+            first.warn("Where the foil is the top choice, the fact is the best other one.")
+        decided.append(_Decided(pair.line, first, second))
+    settle([decision for each in decided for decision in (each.original, each.edited)])
     return decided
 
 
-def _summary(
-    adapter: Adapter, decided: Iterable[tuple[_Pair, tuple[Decision, Decision]]], score: str
-) -> Comparison:
+def _summary(adapter: Adapter, decided: Iterable[_Decided], score: str) -> Comparison:
     cells: dict[tuple[str, str], list[Floats]] = {}
     changes, inputs, warnings, same = [], [], [], 0
-    for pair, both in decided:
+    for line, *both in decided:
         sides, margins = both[0].sides, np.array([each.margins for each in both])
         scores = scored(margins, score)
         for foil, column in zip(sides.foils, scores.T, strict=True):
@@ -206,7 +174,7 @@ def _summary(
         flipped = bool((margins[0] > 0).all() and (margins[1] < 0).any())
         changes.append(
             Change(
-                line=pair.line,
+                line=line,
                 fact=sides.fact,
                 foil=sides.foils[most],
                 before=before,
@@ -215,8 +183,10 @@ def _summary(
             )
         )
         inputs += [each.encoded for each in both]
-        warnings += [text for each in both for text in each.sides.warnings]
-        same += pair.original.segments == pair.edited.segments
+        warnings += [
+            text for each in both for text in each.warnings if text not in each.encoded.warnings
+        ]
+        same += both[0].encoded.question.segments == both[1].encoded.question.segments
     if same:
         warnings.append(f"Inputs that equal their edited form: {same:,} of {len(changes):,}.")
     effects = [
@@ -226,7 +196,7 @@ def _summary(
     ]
     return Comparison(
         effects=ranked(effects),
-        measure="margin" if score == "margin" else "pairwise-probability",
+        measure=checked_score(score),
         rows=len(changes),
         model=adapter.info,
         warnings=tuple(dict.fromkeys([*warnings_of(adapter, inputs), *warnings])),

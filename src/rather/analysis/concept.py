@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rather.analysis.concept_sources import source
-from rather.analysis.inputs import Inputs, classifier, last_states, opened, split_options
+from rather.analysis.inputs import Inputs, classifier, opened, split_options
+from rather.analysis.states import last_states
 from rather.core.affine import AffineMap
 from rather.core.concept import ConceptReport
 from rather.core.errors import RatherError, unknown
@@ -76,7 +77,7 @@ def concept(
             "Rows that it saw then are not held out."
         )
     encoded = [each for part in parts for each in part.encoded]
-    states, head = last_states(adapter, encoded, identity, cache)
+    states, head = last_states(adapter, encoded, cache, identity)
     size = len(parts[0].encoded)
     report = erase_concept(
         states,

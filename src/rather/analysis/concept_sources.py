@@ -86,9 +86,9 @@ def _each(function: Callable[[Any], object], inputs: "Inputs") -> list[object]:
 
 def _column(name: str, inputs: "Inputs") -> list[object]:
     column = inputs.source.table.column(name)
-    names = inputs.source.table.class_names.get(column, ())
+    names = {str(n): name for n, name in enumerate(inputs.source.table.class_names.get(column, ()))}
     cells = [(example.row.text(column) or "").strip() or None for example in inputs.examples]
-    return [{str(n): name for n, name in enumerate(names)}.get(cell or "", cell) for cell in cells]
+    return [names.get(cell or "", cell) for cell in cells]
 
 
 def _matches(

@@ -6,17 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rather.analysis.state_cache import cached_states, default_folder
-from rather.core.errors import RatherError, first_line
-from rather.core.formats import PathLike
+from rather.core.errors import RatherError, first_line, unknown
 from rather.core.question import Question
 from rather.core.settings import Settings
 from rather.data import Example, Examples, read_examples
 from rather.data.labels import Labels
-from rather.latent.head import Floats, Head
 from rather.models.adapter import Adapter, Sides
 from rather.models.decision import Decision
-from rather.models.last_layer import LastLayer
 from rather.models.tasks.labels import LabelAdapter
 from rather.models.text.encoding import Encoded
 
@@ -34,6 +30,13 @@ def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str,
     asking = {name: value for name, value in options.items() if name in _READING}
     Settings.of(asking)
     return asking, {name: value for name, value in options.items() if name not in _READING}
+
+
+def one_input_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    asking, others = split_options(options)
+    for name in others:
+        raise unknown("option without a data file:", name, _READING)
+    return asking
 
 
 def opened(data: Any, reading: Mapping[str, Any]) -> Examples:
@@ -91,7 +94,8 @@ class Inputs:
             try:
                 if example.problem:
                     raise RatherError(example.problem)
-                self.encoded.append(adapter.encode(Question.of(example.input, **options)))
+                question = Question.of(example.input, prefix=example.prefix, **options)
+                self.encoded.append(adapter.encode(question))
                 self.examples.append(example)
             except RatherError as error:
                 self._skipped.add(example.line, error)
@@ -110,6 +114,8 @@ class Inputs:
     @property
     def warnings(self) -> list[str]:
         skipped = self._skipped.warnings(len(self.examples))
+        if self.source.roles.keys() & {"fact", "foil"}:
+            skipped.append("The fact and foil columns are not used: the fact is the prediction.")
         return [*skipped, *warnings_of(self._adapter, self.encoded)]
 
     def gold(self) -> tuple[list[int], tuple[str, ...]]:
@@ -150,13 +156,3 @@ def against_all(adapter: LabelAdapter, encoded: Encoded) -> Decision:
     outcomes = [[n] for n in range(len(adapter.labels) * (1 + adapter.multi_label))]
     contrast = adapter.contrast(encoded, [0], outcomes)
     return Decision(adapter, encoded, Sides(contrast, "", [""] * len(outcomes), (), []))
-
-
-def last_states(
-    adapter: LabelAdapter, inputs: Sequence[Encoded], model: str, cache: bool | PathLike
-) -> tuple[Floats, Head]:
-    """h for each input, and the layer that reads it. `model` is the model's fingerprint."""
-    layer = LastLayer(adapter, inputs[0])
-    folder = default_folder() if cache is True else cache or None
-    states = cached_states(layer, inputs, model, folder).astype(np.float64)
-    return states, Head(layer.weight, layer.bias, adapter.labels, adapter.multi_label)

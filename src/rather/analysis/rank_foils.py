@@ -12,11 +12,12 @@ from rather.analysis.inputs import (
     adapter_of,
     against_all,
     classifier,
-    last_states,
+    one_input_options,
     opened,
     split_options,
     warnings_of,
 )
+from rather.analysis.states import last_states
 from rather.core import progress
 from rather.core.effects import FoilRanking
 from rather.core.errors import RatherError
@@ -24,12 +25,12 @@ from rather.core.formats import PathLike
 from rather.core.outcomes import REST, Fact, Foil, any_of, checked, members
 from rather.core.question import Input, Question
 from rather.core.units import Unit
-from rather.latent.contests import DELTA, contests, drops, ranked, scored
+from rather.latent.contests import DELTA, checked_score, contests, drops, mean_drops, ranked, scored
+from rather.latent.head import Floats
 from rather.latent.projections import rank_projections
 from rather.models.adapter import Adapter
 from rather.models.asking import decide_foils
 from rather.models.decision import Decision, scores_of
-from rather.models.identity import fingerprint
 from rather.models.tasks.labels import LabelAdapter
 from rather.models.text.encoding import Encoded
 
@@ -67,14 +68,11 @@ def rank_foils(
     ranked by the KL divergence that the contrastive projection alone causes.
     """
     factor = Factor.of(span, words, pattern, pronouns, names)
-    asking, reading = split_options(options)
     check(input, data, factor, segment=segment, erase=erase, score=score)
     foils = listed_foils(foils)
-    asking |= {"segment": segment, "erase": erase}
+    erasing = {"segment": segment, "erase": erase}
     if data is None:
-        for name in reading:
-            raise RatherError(f"{name} is no option for one input. Leave it out.")
-        question = Question.of(input, fact, None, prefix, **asking)
+        question = Question.of(input, fact, None, prefix, **one_input_options(options), **erasing)
         if factor:
             return _of_one(adapter_of(model), question, foils, factor, score)
         adapter = classifier(model, "Ranking without a factor")
@@ -85,7 +83,8 @@ def rank_foils(
         raise RatherError("A classifier's data takes no prefix. Leave it out.")
     adapter = classifier(model, "Ranking over a data set")
     fact, foils = _by_name(adapter, fact, foils)
-    inputs = Inputs(adapter, opened(data, reading), asking)
+    asking, reading = split_options(options)
+    inputs = Inputs(adapter, opened(data, reading), asking | erasing)
     if factor:
         ranking = _of_many(adapter, inputs.encoded, fact, foils, factor, score)
     else:
@@ -131,7 +130,7 @@ def _of_one(
     before, after = scored(decision.scores([(), units]), score)[:, None]
     return FoilRanking(
         effects=ranked(drops(decision.sides.fact, decision.sides.foils, before, after)),
-        measure="margin" if score == "margin" else "pairwise-probability",
+        measure=checked_score(score),
         rows=1,
         model=adapter.info,
         warnings=tuple(decision.warnings),
@@ -153,9 +152,12 @@ def _of_many(
     located = factor.locate([each.question for each in inputs])
     having = [(each, units) for each, units in zip(inputs, located, strict=True) if units]
     progress.expect(2 * len(having))
-    tables, warnings, erase = [], [], None
+    tables: list[Floats] = []
+    warnings, erase = [], None
     for start in range(0, len(having), _WINDOW):
-        asked = [(against_all(adapter, each), units) for each, units in having[start:][:_WINDOW]]
+        asked = [
+            (against_all(adapter, each), units) for each, units in having[start : start + _WINDOW]
+        ]
         asked = [(each, kept) for each, units in asked if (kept := _erasable(each, units))]
         tables += scores_of([each for each, _ in asked], [[(), units] for _, units in asked])
         for decision, _ in asked:
@@ -167,16 +169,9 @@ def _of_many(
         raise RatherError(f"No row has {factor}. Choose another factor.")
     before, after = -np.stack(tables, axis=1)
     found = contests(before, adapter.labels, fact, foils, predicted_only=True)
-    effects = [
-        effect
-        for each in found
-        for effect in drops(
-            adapter.labels[each.fact], each.foils, *(each.scores(t, score) for t in (before, after))
-        )
-    ]
     return FoilRanking(
-        effects=ranked(effects),
-        measure="margin" if score == "margin" else "pairwise-probability",
+        effects=mean_drops(found, adapter.labels, before, after, score),
+        measure=checked_score(score),
         rows=len(np.unique(np.concatenate([each.rows for each in found]))),
         model=adapter.info,
         notes=(f"{len(tables):,} of {len(inputs):,} rows have the factor. Only those count.",),
@@ -204,6 +199,6 @@ def _by_projection(
     cache: bool | PathLike,
 ) -> FoilRanking:
     fact, foils = _by_name(adapter, fact, foils)
-    states, head = last_states(adapter, inputs, fingerprint(adapter) if cache else "", cache)
+    states, head = last_states(adapter, inputs, cache)
     ranking = rank_projections(states, head, fact=fact, foils=foils)
     return replace(ranking, model=adapter.info, warnings=tuple(warnings_of(adapter, inputs)))

@@ -36,18 +36,21 @@ def compare(
     output: Output,
 ) -> None:
     """What does an edit change? Compare inputs with their edited counterparts."""
-    from rather.analysis import compare as analysis
+    from rather.analysis.edits import check
 
     given = texts or []
     if len(given) not in (0, 2, 4):
         raise RatherError("Give two texts, the original and the edited one; or two pairs.")
     inputs: Any = [tuple(given[:2]), tuple(given[2:])] if given[2:] else given or [None, None]
     # Bad options and files are refused before a model takes time to load.
-    analysis.check(*inputs, data, edited_data, bool(edited_column or edited_pair_column), score)
+    check(inputs[0], inputs[1], data, edited_data, bool(edited_column or edited_pair_column), score)
     originals, edited = (name and read(name, reading) for name in (data, edited_data))
     loaded = loading.load(model, for_data=data is not None)
+    options: dict[str, Any] = {**loading.options()}
+    from rather.analysis.compare import compare
+
     with showing_progress("Comparing"):
-        result = analysis.compare(
+        result = compare(
             loaded,
             inputs[0],
             inputs[1],
@@ -59,6 +62,6 @@ def compare(
             edited_column=edited_column,
             edited_pair_column=edited_pair_column,
             score=score,
-            **loading.options(),
+            **options,
         )
     emit(result, output)

@@ -1,9 +1,8 @@
 """`rather concept`."""
 
 import functools
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from rather.cli.data_options import Data, DataName
 from rather.cli.effect_options import Cache, Score, Segment, read
@@ -39,18 +38,20 @@ def concept(
     """Erase a concept from a classifier's last hidden state, and see which decisions feel it."""
     from rather.analysis import concept as analysis
     from rather.analysis.concept_sources import source
+    from rather.latent.concepts import checked_options
 
     # Bad options and files are refused before a model takes time to load.
     where = Explaining(segment=segment).options()["segment"]
     source(concept, concept_column, pattern, partial_model, where)
     chosen = analysis.saved_or_named(eraser)
-    analysis.checked_options(chosen, controls, score, seed)
+    checked_options(chosen, controls, score, seed)
     examples, fitted = (name and read(name, reading) for name in (data, fit_data))
     if concept_column and examples:
         examples.table.column(concept_column)
     loaded = loading.load(model, for_data=True)
-    plain = replace(Loading(), device=loading.device, labels=loading.labels)
+    plain = Loading(device=loading.device, labels=loading.labels)
     partial = None if partial_model is None else plain.load(partial_model, for_data=True)
+    options: dict[str, Any] = {**loading.options()}
     with showing_progress("Testing the concept"):
         report = analysis.concept(
             loaded,
@@ -67,7 +68,7 @@ def concept(
             seed=seed,
             labels=loading.labels,
             cache=cache,
-            **loading.options(),
+            **options,
         )
     emit(report, output)
     if save_eraser:

@@ -46,7 +46,7 @@ def staining(
         result = evaluation.evaluate_staining(
             examples,
             out,
-            base=base or evaluation.BASE,
+            base=base,
             test_data=tests,
             stained=stained,
             words=words,

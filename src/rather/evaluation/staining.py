@@ -24,7 +24,7 @@ from rather.core.question import Question
 from rather.core.settings import at_least
 from rather.core.staining import Stain, Staining
 from rather.data import Examples
-from rather.latent.contests import contests, drops, position, ranked
+from rather.latent.contests import contests, mean_drops, position
 from rather.latent.head import Floats
 from rather.model import load
 from rather.models.decision import scores_of
@@ -52,7 +52,7 @@ def evaluate_staining(
     data: Any,
     out: PathLike,
     *,
-    base: str = BASE,
+    base: str | None = None,
     test_data: Any = None,
     stained: Sequence[str] | None = None,
     words: str | Sequence[str] | None = None,
@@ -73,6 +73,7 @@ def evaluate_staining(
         at_least(1, name, value)
     if not 0 < learning_rate < 1:
         raise RatherError("learning_rate must be between 0 and 1, such as 0.0002.")
+    base = base or BASE
     pairs = WORDS if words is None else (_two_words(words),)
     shuffler = random.Random(at_least(0, "seed", seed))
     sources = [opened(each, reading) for each in (data, test_data) if each is not None]
@@ -204,11 +205,7 @@ def judge(
         control=_rate(control),
         chance=float(np.mean([1 / (len(table) - 1) for table in tables])),
         foil_recovered=_rate(foil_recovered),
-        effects=ranked(
-            effect
-            for each in contests(before, labels)
-            for effect in drops(labels[each.fact], each.foils, *map(each.scores, (before, after)))
-        ),
+        effects=mean_drops(contests(before, labels), labels, before, after),
     )
 
 

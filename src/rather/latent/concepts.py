@@ -115,7 +115,7 @@ def erase_concept(
     is_gold = labels[:, None] == np.arange(len(head.labels))
     return ConceptReport(
         effects=ranked(effects),
-        measure="margin" if score == "margin" else "pairwise-probability",
+        measure=checked_score(score),
         rows=len(own),
         warnings=(*_warnings(probing), *concept.warnings),
         concept=name,

@@ -1,7 +1,7 @@
 """From scores of outcomes to mean effects on each fact against each foil."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Final, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import expit
@@ -11,7 +11,7 @@ from rather.core.errors import RatherError, unknown
 from rather.core.outcomes import REST, Foil, members
 from rather.latent.head import Floats, Integers
 
-DELTA = "pairwise-probability"
+DELTA: Final = "pairwise-probability"
 ABSENCE = "its absence"
 # With fewer rows, a bootstrap interval is far too narrow.
 FEWEST_ROWS = 5
@@ -37,10 +37,10 @@ def scored(margins: Floats, score: str) -> Floats:
     return np.asarray(expit(margins)) if score == DELTA else margins
 
 
-def checked_score(score: str) -> str:
+def checked_score(score: str) -> Literal["pairwise-probability", "margin"]:
     if score not in (DELTA, "margin"):
         raise unknown("score", score, (DELTA, "margin"))
-    return score
+    return DELTA if score == DELTA else "margin"
 
 
 def position(label: object, labels: Sequence[str]) -> int:
@@ -125,6 +125,22 @@ def drops(
             foils, means, estimates(before - after, seed), strict=True
         )
     ]
+
+
+def mean_drops(
+    found: Iterable[Contest],
+    labels: Sequence[str],
+    before: Floats,
+    after: Floats,
+    score: str = DELTA,
+) -> tuple[Effect, ...]:
+    """Every contest's effects, ranked, from log-probabilities [input, outcome]."""
+    scores = ((each, each.scores(before, score), each.scores(after, score)) for each in found)
+    return ranked(
+        effect
+        for each, first, second in scores
+        for effect in drops(labels[each.fact], each.foils, first, second)
+    )
 
 
 def ranked(effects: Iterable[E]) -> tuple[E, ...]:

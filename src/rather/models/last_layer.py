@@ -71,7 +71,7 @@ class LastLayer:
 
     def _states(self, batch: Batch) -> list[Tensor]:
         seen: list[Tensor] = []
-        logits = self._logits(batch, lambda hidden: (seen.append(hidden), hidden)[1])
+        logits = self._logits(batch, seen.append)
         hidden = seen[-1].float().to(logits.device)
         if not self._network.to_columns:
             options = heads.at_slots(hidden, batch)[:, None]
@@ -104,7 +104,8 @@ class LastLayer:
         scale = (given(state) - bias) @ expected / expected.square().sum().clamp(min=1e-12)
         return rows * (1.0 if abs(scale - 1) < 1e-4 else scale), bias
 
-    def _logits(self, batch: Batch, tap: Callable[[Tensor], Tensor]) -> Tensor:
+    def _logits(self, batch: Batch, tap: Callable[[Tensor], Tensor | None]) -> Tensor:
+        """The labels' logits. Unless `tap` returns None, the layer reads what it returns."""
         with self._head.register_forward_pre_hook(lambda _, args: tap(args[0])):
             values = look_up(self._network.logits(batch), batch.slots)
         return torch.stack(values)[:, :-1].float()  # without the normaliser

@@ -1,6 +1,7 @@
 """Finds people's names with a Hugging Face token classifier."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import transformers
 
@@ -16,7 +17,7 @@ def person_names(name: str, texts: Sequence[str]) -> Iterator[list[tuple[int, in
     """For each text, the (start, end) of every name. A long text is read in overlapping parts."""
     try:
         with quiet():
-            tagger = transformers.pipeline(
+            tagger: Any = transformers.pipeline(
                 "token-classification",
                 name,
                 aggregation_strategy="first",

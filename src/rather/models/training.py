@@ -122,7 +122,7 @@ def _batches(lengths: Sequence[int], size: int, shuffler: random.Random) -> list
 def _optimiser(model: Any, rate: float) -> torch.optim.Optimizer:
     body = set(model.base_model.parameters())
     learning = [weight for weight in model.parameters() if weight.requires_grad]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [weight for weight in learning if weight in body]},
         {"params": [weight for weight in learning if weight not in body], "lr": rate * HEAD_RATE},
     ]
