@@ -1,6 +1,7 @@
 """A run's summary, in the terminal and as a page."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from rich.console import Group, RenderableType
@@ -86,6 +87,8 @@ def _page(summary: RunSummary) -> Html:
         (each, wording.question(each.explanation), coloured_html(each.explanation))
         for each in summary.samples
     ]
+    # A run has one set of settings, so any row tells what the colours mean.
+    first = summary.samples[0].explanation if samples else None
     body = template(
         "run_summary.html",
         summary=summary,
@@ -93,6 +96,7 @@ def _page(summary: RunSummary) -> Html:
         sections=list(_sections(summary)),
         figures=_FIGURES,
         samples=samples,
-        provenance=wording.provenance(summary.samples[0].explanation) if samples else [],
+        legend=wording.sides(replace(first, fact="the fact", foil="the foil")) if first else {},
+        provenance=wording.provenance(first) if first else [],
     )
     return Html(_headline(summary), body)

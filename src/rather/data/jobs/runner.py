@@ -112,6 +112,7 @@ class Runner:
         if done:
             self._note(f"Resuming: {done:,} of {size:,} rows are done.")
         progress.expect(size - done)
+        progress.advance(0)
         missing = (part for part in _parts(items(), manifest) if part[0] not in finished)
         proven = bool(finished)
         for number, output in self._pool.map(work, missing):
