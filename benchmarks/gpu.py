@@ -67,9 +67,8 @@ def main():
             network = transformers.AutoModelForCausalLM.from_config(config, dtype=arguments.dtype)
         for tokens in (64, 256):
             ours, peer, gap = compare(network.eval(), gpt_tokenizer(), tokens)
-            print(
-                f"| {size} | {tokens} | {ours:.2f} s | {peer:.2f} s | {peer / ours:.2f}× | {gap:.0e} |"
-            )
+            times = f"{ours:.2f} s | {peer:.2f} s | {peer / ours:.2f}×"
+            print(f"| {size} | {tokens} | {times} | {gap:.0e} |")
         del network
 
 

@@ -100,6 +100,14 @@ def test_a_row_in_any_batch_equals_the_row_alone(case, method):
             assert_close(other.scores, one.scores)
 
 
+@each("classifier")
+@pytest.mark.parametrize("method", METHODS[:2])
+def test_texts_and_pairs_share_a_batch(case, method):
+    inputs = ["the big dog is here at the house", ("a dog", "the cat"), "a key"]
+    for input, e in zip(inputs, case.model.explain_many(inputs, method=method), strict=True):
+        assert_close(e.scores, case.model.explain(input, method=method).scores)
+
+
 @pytest.mark.parametrize("erase", ["zero", "delete", "attention"])
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])
 def test_a_tree_of_many_blocks(erase, attention):

@@ -136,3 +136,33 @@ def test_a_bigram_is_erased_whole_and_sums_gradients(case):
     assert_close(e.scores[3], (twin.scalar(*sides) - twin.scalar(*sides, *both)).item())
     (e,) = case.model.explain_many([question], ngrams=2, method="gradient-norm", segment=0)
     assert_close(e.scores[3:], e.scores[:2] + e.scores[1:3])
+
+
+def margins(network, **inputs):
+    logits = network(**inputs).logits.detach()
+    return logits[:, 0] - logits[:, 1]
+
+
+def test_a_model_that_pads_its_own_input(monkeypatch):
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    sizes |= {"intermediate_size": 32, "attention_window": 8}
+    monkeypatch.setitem(tiny.ARCHITECTURES, "longformer", (tiny.roberta_tokenizer, sizes))
+    network, tokenizer = tiny.build("longformer", "classifier")
+    embedded = network.get_input_embeddings()(torch.tensor([tokenizer.encode("a big dog")] * 4))
+    embedded.data[[1, 2, 3], [1, 2, 3]] = 0
+    first = torch.tensor([[1, 0, 0, 0, 0]] * 4)
+    whole, *erased = margins(network, inputs_embeds=embedded, global_attention_mask=first)
+    e = rather.wrap(network, tokenizer).explain("a big dog", 0, 1, erase="zero")
+    assert_close(e.scores, whole - torch.stack(erased))
+
+
+def test_a_model_that_transposes_its_input_is_refused_rather_than_misread(monkeypatch):
+    sizes = {"d_model": 16, "n_layer": 2, "n_head": 2, "d_head": 8, "d_inner": 32}
+    monkeypatch.setitem(tiny.ARCHITECTURES, "xlnet", (tiny.bert_tokenizer, sizes))
+    network, tokenizer = tiny.build("xlnet", "classifier")
+    model, texts = rather.wrap(network, tokenizer), ["a dog", "[MASK] dog", "a [MASK]"]
+    whole, *erased = margins(network, **tokenizer(texts, return_tensors="pt"))
+    assert_close(model.explain("a dog", 0, 1, erase="mask").scores, whole - torch.stack(erased))
+    for ngrams in (1, 2):  # with bigrams the batch is square: four rows of four tokens
+        with pytest.raises(rather.RatherError, match="erase='mask'"):
+            model.explain("a dog", 0, 1, erase="zero", ngrams=ngrams)

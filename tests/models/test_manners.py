@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+import transformers
 
 import rather
 from rather.core import progress
@@ -160,9 +161,23 @@ def test_a_checkpoint_says_its_task(case, tmp_path):
     assert not any("untrained" in warning for warning in e.warnings)
 
 
-def test_an_untrained_head_is_warned_of(tmp_path):
-    model = rather.load(tiny.save(tmp_path, "bert", "masked-lm"), task="classifier")
+@pytest.mark.parametrize("case", [Case("bert", "masked-lm"), Case("gpt2", "causal-lm")])
+def test_an_untrained_head_is_warned_of(tmp_path, case):
+    model = rather.load(tiny.save(tmp_path, *case), task="classifier")
     assert "untrained" in model.explain("the dog").warnings[0]
+
+
+def test_a_new_head_in_memory_is_warned_of_until_it_is_trained(tmp_path):
+    folder = tiny.save(tmp_path, "bert", "masked-lm")
+    network = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+    assert "untrained" in rather.wrap(network, tiny.bert_tokenizer()).explain("dog").warnings[0]
+    network.classifier.bias.data[0] += 1
+    assert not rather.wrap(network, tiny.bert_tokenizer()).explain("dog").warnings
+
+
+def test_a_decoder_is_not_erased_with_masks_by_default():
+    network, _ = tiny.build("gpt2", "classifier", vocab_size=len(tiny.roberta_tokenizer()))
+    assert rather.wrap(network, tiny.roberta_tokenizer()).explain("a dog").settings.erase == "zero"
 
 
 def test_a_bfloat16_checkpoint_loads_in_float32_on_a_cpu(tmp_path):

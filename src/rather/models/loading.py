@@ -90,7 +90,8 @@ def from_checkpoint(
 
     adapter = from_model(model, tokenizer, task=task, labels=labels, batch_tokens=batch_tokens)
     adapter.info = replace(adapter.info, revision=_commit(name, revision))
-    if missing := sorted(report["missing_keys"]):
+    warned = any("untrained" in warning for warning in adapter.warnings)
+    if not warned and (missing := sorted(report["missing_keys"])):
         adapter.warnings += (
             f"The checkpoint has no weights for {missing[0]}"
             f"{f' and {len(missing) - 1} more' if missing[1:] else ''}: that part is untrained, so "

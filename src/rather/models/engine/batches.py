@@ -52,14 +52,16 @@ def line(slot: Slot) -> Line:
 
 
 def cells(row: Row, edit: Edit, owner: int) -> Cells:
-    table = _blank(len(row.ids), 0)
+    table = blank(len(row.ids), 0)
     table["id"], table["origin"], table["owner"] = row.ids, row.origin, owner
     table["visible"] = True
     if row.types:
         table["type"] = row.types
     if edit.hidden:
         table["visible"] = ~np.isin(row.origin, edit.hidden)
-    if edit.faded:
+    if edit.faded and edit.fade == 0 and edit.baseline is not None:
+        table["id"][np.isin(row.origin, edit.faded)] = edit.baseline
+    elif edit.faded:
         faded = np.isin(row.origin, edit.faded)
         table["scale"][faded] = edit.fade
         table["baseline"][faded] = -1 if edit.baseline is None else edit.baseline
@@ -80,9 +82,8 @@ def padded(slots: Sequence[Slot], pad: int, both_stacks: bool = False) -> Batch:
     lines, rows = _distinct(map(line, slots))
     positions = [slot.lookup.position - slot.lookup.row.source for slot in slots]
     tables = [cells(*each) for each in lines]
-    first = lines[0][0]
 
-    if first.source:
+    if lines[0][0].source:
         cut = [table[: row.source] for table, (row, _, _) in zip(tables, lines, strict=True)]
         distinct, sources = _distinct(table.tobytes() for table in cut)
         source = _grid([np.frombuffer(data, CELL) for data in distinct], pad)
@@ -92,10 +93,10 @@ def padded(slots: Sequence[Slot], pad: int, both_stacks: bool = False) -> Batch:
 
     grid = _grid(tables, pad)
     batch = Batch(slots, _inputs(grid), [grid], rows, positions)
-    if first.types:
+    if grid["type"].any():
         batch.inputs["token_type_ids"] = field(grid, "type")
     if both_stacks:
-        shifted = np.concatenate([_blank((len(grid), 1), pad), grid[:, :-1]], axis=1)
+        shifted = np.concatenate([blank((len(grid), 1), pad), grid[:, :-1]], axis=1)
         shifted["visible"][:, 0] = True
         batch.inputs["decoder_attention_mask"] = field(shifted, "visible").long()
         batch.streams.append(shifted)
@@ -134,12 +135,12 @@ def _distinct(keys: Iterable[Hashable]) -> tuple[list[Any], list[int]]:
     return list(seen), numbers
 
 
-def _blank(shape: int | tuple[int, int], pad: int) -> Cells:
+def blank(shape: int | tuple[int, int], pad: int) -> Cells:
     return np.full(shape, np.array((pad, 0, False, 1.0, False, -1, -1, 0), CELL))
 
 
 def _grid(tables: Sequence[Cells], pad: int) -> Cells:
-    grid = _blank((len(tables), max(map(len, tables))), pad)
+    grid = blank((len(tables), max(map(len, tables))), pad)
     for row, table in zip(grid, tables, strict=True):
         row[: len(table)] = table
     return grid

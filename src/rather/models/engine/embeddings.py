@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.autograd import forward_ad
 
 from rather.core.errors import RatherError
-from rather.models.engine.batches import Cells, field
+from rather.models.engine.batches import Cells, blank, field
 
 
 class Nudges:
@@ -59,10 +59,10 @@ def editing(model: nn.Module, streams: Sequence[Cells], nudges: Nudges | None) -
         return
     waiting = list(streams)
 
-    def hook(module: nn.Module, _: object, output: Tensor) -> Tensor:
-        if not waiting or output.shape[:-1] != waiting[0].shape:
+    def hook(module: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> Tensor:
+        if not waiting or (grid := _matched(waiting.pop(0), args[0])) is None:
             raise _unreachable(model)
-        return _edited(module, output.detach(), waiting.pop(0), nudges)
+        return _edited(module, output.detach(), grid, nudges)
 
     handles = [module.register_forward_hook(hook) for module in word_embeddings(model)]
     try:
@@ -72,6 +72,18 @@ def editing(model: nn.Module, streams: Sequence[Cells], nudges: Nudges | None) -
             handle.remove()
     if waiting:
         raise _unreachable(model)
+
+
+def _matched(grid: Cells, ids: Tensor) -> Cells | None:
+    """`grid` in the shape of the ids that the model embeds, or None if it has rearranged them."""
+    if ids.ndim != 2 or len(ids) != len(grid) or ids.shape[1] < grid.shape[1]:
+        return None
+    if ids.shape == grid.shape and len(ids) != ids.shape[1]:
+        return grid
+    # Longformer pads on the right, which is fine. XLNet transposes, which a square shape hides.
+    grid = np.concatenate([grid, blank((len(grid), ids.shape[1] - grid.shape[1]), 0)], axis=1)
+    own = grid["origin"] >= 0
+    return grid if np.array_equal(ids.cpu().numpy()[own], grid["id"][own]) else None
 
 
 def _edited(module: nn.Module, embedded: Tensor, grid: Cells, nudges: Nudges | None) -> Tensor:

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES as _CAUSAL
+from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES as _MASKED
 
 from rather.core.errors import RatherError
 from rather.core.explanation import ModelInfo
@@ -54,7 +56,14 @@ class Classifier(LabelAdapter, NetworkAdapter):
         )
         task = "multi-label" if self.multi_label else "classifier"
         super().__init__(model, tokenizer, replace(info, task=task))
-        self.prefer_masks()
+        # Some decoders' tokenizers have a mask token too, which they were never trained to read.
+        if config.model_type in _MASKED or config.model_type not in _CAUSAL:
+            self.prefer_masks()
+        if _has_a_new_head(model):
+            self.warnings += (
+                "The classifier's head looks untrained, so this explains random numbers. "
+                "Use a checkpoint trained for this task.",
+            )
         self.network = Network(
             model, self.samples(), to_columns=self._columns, batch_tokens=batch_tokens
         )
@@ -79,3 +88,16 @@ class Classifier(LabelAdapter, NetworkAdapter):
         if self.multi_label:
             return torch.cat([logsigmoid(logits), logsigmoid(-logits), logits], dim=-1)
         return torch.cat([logits.log_softmax(-1), logits], dim=-1)
+
+
+def _has_a_new_head(model: Any) -> bool:
+    """Whether the checkpoint had another head, and this one's bias is still exactly zero."""
+    saved = model.config.architectures
+    if not saved or saved[0].endswith("ForSequenceClassification"):
+        return False
+    biases = [
+        module.bias
+        for module in model.modules()
+        if isinstance(module, torch.nn.Linear) and module.out_features == model.config.num_labels
+    ]
+    return bool(biases) and all(b is not None and not b.is_meta and not b.any() for b in biases)
