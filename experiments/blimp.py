@@ -1,4 +1,12 @@
-"""The BLiMP paradigms of the alignment experiments (Warstadt et al. 2020)."""
+"""The BLiMP paradigms of the alignment experiments (Warstadt et al. 2020), and their scores."""
+
+import json
+from pathlib import Path
+
+from experiments import datasets
+from rather.core.method_reports import Contender
+from rather.core.units import split
+from rather.data import read_table
 
 # Named before any method was tried: one paradigm for each of the five rules. The search uses their
 # last pairs, and the reported sample their first.
@@ -18,3 +26,45 @@ HELD_OUT = (
     "irregular_plural_subject_verb_agreement_1",
 )
 PARADIGMS = (*SEARCH, *HELD_OUT)
+MODELS = {
+    "gpt2": "openai-community/gpt2",
+    "gpt-neo": "EleutherAI/gpt-neo-125m",
+    "smollm2": "HuggingFaceTB/SmolLM2-135M",
+}
+SAMPLE = 200
+OUT = Path("out/blimp")
+_QUESTION = ("one_prefix_prefix", "one_prefix_word_good", "one_prefix_word_bad")
+
+
+def file(paradigm: str, data: str | None) -> Path:
+    return datasets.file("blimp_evidence", f"{paradigm}.csv", data)
+
+
+def pairs(paradigm: str, data: str | None) -> dict[str, tuple[str, ...]]:
+    """The prefix, the fact and the foil of each pair, by its id."""
+    rows = read_table(file(paradigm, data))
+    return {row.text("pairID"): tuple(map(row.text, _QUESTION)) for row in rows}
+
+
+def sample(paradigm: str, data: str | None) -> list[str]:
+    """The first pairs that have evidence and a prefix of two or more words."""
+    return [
+        row.text("pairID")
+        for row in read_table(file(paradigm, data))
+        if row.text("target") != "NA" and len(split(row.text(_QUESTION[0]), "word")) > 1
+    ][:SAMPLE]
+
+
+def stored(model: str, paradigm: str) -> dict[tuple[Contender, str], dict[str, dict]]:
+    """The records so far, by contender and unit, and then by pair."""
+    path, found = OUT / model / f"{paradigm}.jsonl", {}
+    for record in map(json.loads, path.read_text().splitlines() if path.exists() else ()):
+        contender = Contender(record["method"], record["contrastive"], record["erase"])
+        found.setdefault((contender, record["unit"]), {})[record["pair"]] = record
+    return found
+
+
+def append(model: str, paradigm: str, lines: str) -> None:
+    (OUT / model).mkdir(parents=True, exist_ok=True)
+    with (OUT / model / f"{paradigm}.jsonl").open("a") as records:
+        records.write(lines)

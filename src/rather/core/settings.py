@@ -27,6 +27,7 @@ METHODS = {
     "input-x-gradient": Method(gradients=True),
     "gradient-norm": Method(signed=False, gradients=True),
     "integrated-gradients": Method(gradients=True, erasers=("mask", "zero")),
+    "erase-and-swap": Method(gradients=True, erasers=ERASERS),
     "shapley": Method(erasers=ERASERS, budgeted=True),
 }
 SCORES = ("margin", "pairwise-probability", "probability-difference")

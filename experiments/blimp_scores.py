@@ -1,0 +1,117 @@
+"""Computes and stores the raw scores behind docs/methods.md. `blimp_report` makes the tables.
+
+python -m experiments.blimp_scores [JOB ...] [--data FOLDER] [--minutes N]
+
+A job is a model and a task, such as gpt2:talk. The same command resumes.
+"""
+
+import argparse
+import functools
+import json
+import sys
+import time
+from dataclasses import replace
+
+import rather
+from experiments import blimp, talk_methods
+from rather.core.method_reports import Contender
+from rather.core.question import Question
+from rather.methods import erase_and_swap
+from rather.methods.attribution import attribute
+from rather.models.asking import decide
+
+PART = 200
+ERASURE, SWAP = Contender("erasure", erase="zero"), Contender("erase-and-swap", erase="zero")
+
+
+def decisions(model, pairs, **options):
+    return decide(model._adapter, [Question.of(*pair, bos=True, **options) for pair in pairs])
+
+
+def talk(model, pairs):
+    asked = decisions(model, pairs, erase="zero")
+    for decision, margin, scores in talk_methods.talk_scores(model._adapter, asked):
+        for method, forms in zip(talk_methods.METHODS, scores, strict=True):
+            contender = ERASURE if method == "erasure" else Contender(method)
+            for contrastive, own in zip((True, False), forms, strict=True):
+                form = replace(contender, contrastive=contrastive)
+                yield asked.index(decision), form, decision, margin, own
+
+
+def swap(model, pairs, units=("word",)):
+    """Erasure, and erase-and-swap from the same passes."""
+    by_unit = [decisions(model, pairs, erase="zero", unit=unit) for unit in units]
+    side_by_side = [decision for same in zip(*by_unit, strict=True) for decision in same]
+    erased = dict(zip(side_by_side, attribute(side_by_side), strict=True))
+    for n, swaps in enumerate(erase_and_swap.best_swaps(by_unit[0])):
+        for decision in (each[n] for each in by_unit):
+            both = erase_and_swap.combined(decision, erased[decision], swaps)
+            for contender, found in ((ERASURE, erased[decision]), (SWAP, both)):
+                yield n, contender, decision, decision.margins[0], found.scores[0]
+
+
+def single(contender, model, pairs):
+    asked = decisions(model, pairs, **vars(contender))
+    for n, (decision, found) in enumerate(zip(asked, attribute(asked), strict=True)):
+        yield n, contender, decision, decision.margins[0], found.scores[0]
+
+
+# Each task, with one contender that shows a pair to be done.
+TASKS = {"talk": (talk, Contender("gradient-norm")), "swap": (swap, SWAP)} | {
+    name: (functools.partial(single, contender), contender)
+    for name, contender in {
+        "shapley": Contender("shapley", erase="zero"),
+        "delete": Contender("erasure", erase="delete"),
+        "attention": Contender("erasure", erase="attention"),
+    }.items()
+}
+JOBS = [f"{model}:{task}" for model in blimp.MODELS for task in ("swap", "delete")]
+JOBS += ["gpt2:talk", "gpt2:shapley", "gpt2:attention"]
+
+
+@functools.lru_cache(1)
+def loaded(name):
+    return rather.load(blimp.MODELS[name])
+
+
+def run(job: str, data: str | None, deadline: float) -> None:
+    name, task = job.split(":")
+    work, marker = TASKS[task]
+    if job == "gpt2:swap":
+        work = functools.partial(swap, units=("word", "token"))
+    for paradigm in blimp.PARADIGMS:
+        pairs = blimp.pairs(paradigm, data)
+        wanted = pairs if job == "gpt2:talk" else blimp.sample(paradigm, data)
+        done = blimp.stored(name, paradigm).get((marker, "word"), {})
+        waiting = [pair for pair in wanted if pair not in done]
+        for start in range(0, len(waiting), PART):
+            if time.monotonic() > deadline:
+                sys.exit(f"Stopped in {job}, {paradigm}. The same command resumes.")
+            # Outcomes of one token need no softmax, so they are cheaper in batches of their own.
+            tokenize = loaded(name)._adapter.tokenizer.tokenize
+            part = waiting[start : start + PART]
+            part.sort(key=lambda pair: len(tokenize(" " + " ".join(pairs[pair][1:]))))
+            found = work(loaded(name), [pairs[pair] for pair in part])
+            lines = [
+                {"pair": part[n], **vars(contender), "unit": decision.settings.unit}
+                | {"margin": float(margin), "spans": [[u.start, u.end] for u in decision.units]}
+                | {"scores": scores.tolist()}
+                for n, contender, decision, margin, scores in found
+            ]
+            blimp.append(name, paradigm, "".join(json.dumps(line) + "\n" for line in lines))
+        print(job, paradigm, "done", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=JOBS)
+    parser.add_argument("--data")
+    parser.add_argument("--minutes", type=float, default=float("inf"))
+    args = parser.parse_args()
+    deadline = time.monotonic() + 60 * args.minutes
+    for job in args.jobs:
+        run(job, args.data, deadline)
+
+
+if __name__ == "__main__":
+    main()
