@@ -131,9 +131,9 @@ def _prevalence(result: ConceptReport) -> list[Listing]:
                 row += [f"{own[name]:,}", _share(own[name], each.rows), _share(own[name], whole)]
             rows.append(row)
         header = [name for kind in counts for name in (kind, "of these", "of the label")]
-        title = f"Rows with “{label(each.value)}”: {each.rows:,} of {total:,}"
+        what = "the concept" if result.values == ("yes", "no") else f"“{label(each.value)}”"
+        title = f"Rows with {what}: {each.rows:,} of {total:,} ({_share(each.rows, total)})"
         long = len(rows) > _LABELS or len(result.values) > 3
-        title += f" ({_share(each.rows, total)})"
         listings.append(Listing(title, ["label", *header], rows, 1, page_only=long))
     if listings[0].page_only:
         rows = [[label(e.value), f"{e.rows:,}", _share(e.rows, total)] for e in result.prevalence]

@@ -77,7 +77,7 @@ def _listed(listing: Listing) -> list[RenderableType]:
 
 def _drawn(result: Reported) -> "Figure":
     report = report_of(result)
-    return heat_map.draw(report.title, report.maps, warnings_of(result))
+    return heat_map.draw(report.title, report.summary, report.maps, warnings_of(result))
 
 
 def _framed(result: Reported) -> "DataFrame":

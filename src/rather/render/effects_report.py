@@ -200,7 +200,7 @@ def _by_fact(result: Effects[Effect]) -> list[Listing]:
     scale, signed = scale_of(result), result.measure != "kl"
 
     def listed(effects: Sequence[Effect]) -> str:
-        return "\n".join(f"{label(e.foil)} {amount(e.value, scale, signed)}" for e in effects)
+        return "\n".join(f"{amount(e.value, scale, signed)} {label(e.foil)}" for e in effects)
 
     rows = [
         [label(fact), listed(own[:3]), listed(own[3:][::-1][:3]), f"{own[0].rows:,}"]

@@ -98,7 +98,9 @@ def heat_map(
     )
 
 
-def draw(title: str, maps: Sequence[HeatMap], warnings: Sequence[str]) -> "Figure":
+def draw(
+    title: str, summary: Sequence[str], maps: Sequence[HeatMap], warnings: Sequence[str]
+) -> "Figure":
     """The maps one above the other, with the warnings that they must be read with."""
     require("matplotlib", "plot")
     # Late, because matplotlib is optional and slow to import.
@@ -106,6 +108,7 @@ def draw(title: str, maps: Sequence[HeatMap], warnings: Sequence[str]) -> "Figur
 
     sheet = Sheet()
     sheet.write([Span(title, bold=True)], 15, leading=1.35)
+    sheet.write([Span(" ".join(summary))])
     for each in maps:
         sheet.y += 8
         sheet.write([Span(each.title, bold=True)], 10)
@@ -136,7 +139,8 @@ def draw(title: str, maps: Sequence[HeatMap], warnings: Sequence[str]) -> "Figur
             for tone, meaning in each.legend
             for span in (Span("\xa0" * 5, fill=LIGHT.fills[tone]), Span(f"\xa0{meaning}     "))
         ]
-        sheet.write([*keys, Span(each.remark, LIGHT.muted)], 8)
+        sheet.write(keys, 8)
+        sheet.write([Span(f"Rows are facts and columns foils. {each.remark}", LIGHT.muted)], 8)
         if not each.written:
             key = ",  ".join(f"{n}\xa0{foil}" for n, foil in enumerate(each.foils, 1))
             sheet.write([Span(f"Foils: {key}", LIGHT.muted)], 7.5)
