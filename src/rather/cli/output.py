@@ -21,6 +21,8 @@ from rather.core.result import Result
 _PIPE_WIDTH = 100
 # Seconds between lines of progress, when there is no terminal to redraw.
 _LOG_EVERY = 15
+# One console, so that a note lands above a running bar and not on it.
+_errors = Console(stderr=True, highlight=False)
 
 
 def console() -> Console:
@@ -29,7 +31,7 @@ def console() -> Console:
 
 def note(message: str, title: str = "", style: str = "") -> None:
     line = Text.assemble((title, style), render.printable(message))
-    Console(stderr=True, highlight=False).print(line, soft_wrap=True)
+    _errors.print(line, soft_wrap=True)
 
 
 def warn(message: str) -> None:
@@ -63,19 +65,25 @@ def emit(result: Result, output: Output) -> None:
 @contextmanager
 def showing_progress(title: str) -> Iterator[None]:
     """A bar with the time left, for whatever reports to `core.progress` inside."""
-    errors = Console(stderr=True)
     columns = TextColumn(title), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    started = logged = time.monotonic()
-    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
+    live = _errors.is_terminal
+    bar = Progress(
+        *columns, console=_errors, transient=True, redirect_stdout=False, disable=not live
+    )
+    # The time and the work at the first report: what came before it is no guide to the rest.
+    first: tuple[float, float] | None = None
+    logged = time.monotonic()
+    with bar:
         task = bar.add_task(title, total=None)
 
         def report(done: float, total: float) -> None:
-            nonlocal logged
+            nonlocal first, logged
             bar.update(task, completed=done, total=total)
             now = time.monotonic()
-            if not errors.is_terminal and done and now - logged > _LOG_EVERY:
+            started, before = first = first or (now, done)
+            if not live and done > before and now - logged > _LOG_EVERY:
                 logged = now
-                left = (now - started) * (total / done - 1)
+                left = (now - started) * (total - done) / (done - before)
                 note(f"{title}: {done / total:.0%}, {left:.0f} s left")
 
         with progress.watching(report):
