@@ -90,7 +90,7 @@ def pooled(name: str, results: Sequence[Effects]) -> None:
         sums[effect.fact, effect.foil][0] += effect.value * effect.rows
         sums[effect.fact, effect.foil][1] += effect.rows
     ranking = sorted(((total / n, n, *pair) for pair, (total, n) in sums.items()), reverse=True)
-    print(f"\n== {name}, both halves ==")
+    print(f"\n== {name}, over all rows ==")
     for place, (value, rows, fact, foil) in enumerate(ranking, 1):
         if place <= 5 or {fact, foil} == {"paralegal", "attorney"}:
             print(f"{place} of {len(ranking)}: {fact} against {foil} {value:+.3f} ({rows} rows)")

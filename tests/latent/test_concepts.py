@@ -8,6 +8,7 @@ from scipy.special import expit
 import rather
 from experiments.concept_guards import LABELS, planted
 from rather.latent import Head, erase_concept
+from rather.latent.concept_values import numbered
 from rather.latent.contests import estimates
 
 
@@ -144,3 +145,10 @@ def test_intervals_agree_with_scipy_and_need_five_rows():
     theirs = stats.bootstrap((values[:, 0],), np.mean, method="percentile", rng=0)
     assert (ours.low, ours.high) == pytest.approx(theirs.confidence_interval, abs=0.015)
     assert estimates(values[:4])[0].low is None
+
+
+def test_spellings_of_a_value_are_one_value():
+    names, codes = numbered(["male", "Female", "MALE", "female"])
+    assert (names, codes.tolist()) == (["Female", "male"], [1, 0, 1, 0])
+    names, codes = numbered([np.True_, "FALSE", 1.0, 0, "Yes"])
+    assert (names, codes.tolist()) == (["yes", "no"], [0, 1, 0, 1, 0])

@@ -13,7 +13,7 @@ from rather.latent.head import Floats, Integers
 
 MOST_VALUES = 50
 _FEW = 30
-_BINARY = [("true", "false"), ("1", "0"), ("1.0", "0.0"), ("yes", "no")]
+_TRUTHS = {"true": "1", "yes": "1", "1.0": "1", "false": "0", "no": "0", "0.0": "0"}
 
 
 class Concept:
@@ -57,21 +57,21 @@ def numbered(values: Sequence[Any]) -> tuple[list[str], Integers]:
     if any(value is None or value != value for value in values):
         raise RatherError("Some rows have no value of the concept. Leave those rows out.")
     texts = [str(value.item() if hasattr(value, "item") else value) for value in values]
-    folded = {text.casefold() for text in texts}
-    if len(folded) < 2:
+    # One value has one name, however a spreadsheet has spelt it.
+    keys = [_TRUTHS.get(text.casefold(), text.casefold()) for text in texts]
+    names = dict(sorted(dict(zip(keys[::-1], texts[::-1], strict=True)).items()))
+    if len(names) < 2:
         raise RatherError(
             f"Every row has the same value of the concept ({texts[0][:40]!r}). "
             "Use data in which it varies."
         )
-    for yes, no in _BINARY:
-        if folded == {yes, no}:
-            return ["yes", "no"], np.array([text.casefold() == no for text in texts], np.intp)
-    names = sorted(set(texts))
     if len(names) > MOST_VALUES:
         raise RatherError(
             f"The concept has {len(names):,} values, and the limit is {MOST_VALUES}. Group them."
         )
-    return names, np.array(list(map(names.index, texts)))
+    if names.keys() == {"1", "0"}:
+        names = {"1": "yes", "0": "no"}
+    return list(names.values()), np.array(list(map(list(names).index, keys)))
 
 
 def gold_positions(gold: Sequence[Any] | None, labels: Sequence[str], rows: int) -> Integers:
