@@ -4,8 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rather import study
     from rather.analysis.compare import compare
     from rather.analysis.concept import concept
+    from rather.analysis.confusable import confusable
     from rather.analysis.errors import errors
     from rather.analysis.rank_foils import rank_foils
     from rather.analysis.states import hidden_states
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from rather.evaluation.faithfulness import evaluate_faithfulness
     from rather.evaluation.staining import evaluate_staining
     from rather.model import Model, load, wrap
+    from rather.web.serve import serve
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,6 +31,7 @@ __all__ = [
     "any_of",
     "compare",
     "concept",
+    "confusable",
     "errors",
     "evaluate_alignment",
     "evaluate_faithfulness",
@@ -38,7 +42,9 @@ __all__ = [
     "read",
     "read_run",
     "run",
+    "serve",
     "stack",
+    "study",
     "wrap",
 ]
 
@@ -51,6 +57,7 @@ _HOMES = {
     "any_of": "core.outcomes",
     "compare": "analysis.compare",
     "concept": "analysis.concept",
+    "confusable": "analysis.confusable",
     "errors": "analysis.errors",
     "evaluate_alignment": "evaluation.alignment",
     "evaluate_faithfulness": "evaluation.faithfulness",
@@ -61,12 +68,15 @@ _HOMES = {
     "read": "core.formats",
     "read_run": "data.runs",
     "run": "data.runs",
+    "serve": "web.serve",
     "stack": "core.explanation",
     "wrap": "model",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "study":
+        return importlib.import_module("rather.study")
     if name not in _HOMES:
         raise AttributeError(f"module 'rather' has no attribute {name!r}")
     return getattr(importlib.import_module(f"rather.{_HOMES[name]}"), name)

@@ -7,7 +7,19 @@ import sys
 import typer
 
 from rather import __version__
-from rather.cli import compare, concept, errors, evaluate, explain, rank_foils, run, show
+from rather.cli import (
+    compare,
+    concept,
+    confusable,
+    errors,
+    evaluate,
+    explain,
+    rank_foils,
+    run,
+    serve,
+    show,
+    study,
+)
 from rather.cli.options import with_groups
 from rather.cli.output import fail
 from rather.core.errors import RatherError
@@ -25,10 +37,13 @@ for command in (
     rank_foils.rank_foils,
     concept.concept,
     compare.compare,
+    confusable.confusable,
+    serve.serve,
     show.show,
 ):
     app.command()(with_groups(command))
 app.add_typer(evaluate.app, name="evaluate")
+app.add_typer(study.app, name="study")
 
 
 @app.callback(invoke_without_command=True)

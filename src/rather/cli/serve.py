@@ -1,0 +1,52 @@
+"""`rather serve`."""
+
+import functools
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rather.cli.options import Loading, option
+from rather.cli.output import note
+
+if TYPE_CHECKING:
+    from rather.model import Model
+
+_server = functools.partial(option, "Server")
+_run = functools.partial(option, "With a run's folder")
+
+
+def serve(
+    source: Annotated[
+        str, typer.Argument(metavar="MODEL|DIR", help="A model, or a folder from `rather run`.")
+    ],
+    host: Annotated[str, _server("Any address but loopback needs --token.")] = "127.0.0.1",
+    port: Annotated[int, _server("0 takes any free one.")] = 8000,
+    token: Annotated[
+        str | None, _server("A secret that every visitor must have.", envvar="RATHER_TOKEN")
+    ] = None,
+    allow_host: Annotated[list[str] | None, _server("The name of a proxy in front.")] = None,
+    model: Annotated[str | None, _run("Open rows in this model. Default: the run's.")] = None,
+    browse_only: Annotated[bool, _run("Load no model.", "--browse-only")] = False,
+    *,
+    loading: Loading,
+) -> None:
+    """Explore a model, or browse a saved run, in the browser."""
+    from rather.web.serve import serve
+
+    def load(name: str, **saved: Any) -> "Model":
+        unset = {key: value for key, value in saved.items() if getattr(loading, key) is None}
+        return replace(loading, **unset).load(name)
+
+    serve(
+        source,
+        model=model,
+        browse_only=browse_only,
+        host=host,
+        port=port,
+        token=token,
+        allow_host=allow_host or (),
+        load=load,
+        note=note,
+        **loading.options(),
+    )

@@ -1,0 +1,187 @@
+"""What a request may ask. Only the fields named here reach the library, each within a limit."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Self, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, WrapValidator, model_validator
+from pydantic_core import PydanticCustomError
+
+from rather.core.errors import RatherError
+from rather.core.outcomes import REST, Foil, any_of
+from rather.core.question import Input
+from rather.core.settings import Settings
+
+LIMITS = {
+    "characters": 20_000,
+    "messages": 64,
+    "outcome_characters": 200,
+    "any_of": 16,
+    "foils": 200,
+    "spans": 2000,
+    "count": 20,
+    "max_new_tokens": 256,
+    "ngrams": 3,
+    "steps": 300,
+    "budget": 4096,
+}
+
+
+def _number(name: str) -> Any:
+    return Field(ge=1, le=LIMITS[name])
+
+
+def _expecting(what: str) -> WrapValidator:
+    """One message for a union, in place of a complaint from each of its members."""
+
+    def check(value: object, validate: Callable[[object], object]) -> object:
+        try:
+            return validate(value)
+        except ValueError:
+            raise PydanticCustomError("shape", "Give {what}", {"what": what}) from None
+
+    return WrapValidator(check)
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Message(Body):
+    role: Annotated[str, Field(pattern=r"^[\w-]{1,32}$")]
+    content: str
+
+
+_Word: TypeAlias = Annotated[str, Field(min_length=1, max_length=LIMITS["outcome_characters"])]
+
+
+class Group(Body):
+    any_of: Annotated[list[_Word], Field(min_length=1, max_length=LIMITS["any_of"])]
+
+
+class Rest(Body):
+    rest: Annotated[bool, Field(ge=1)]
+
+
+Outcome: TypeAlias = Annotated[
+    _Word | Group | Rest,
+    _expecting(
+        f"a text of 1 to {LIMITS['outcome_characters']} characters, "
+        f'{{"any_of": [up to {LIMITS["any_of"]} texts]}} or {{"rest": true}}'
+    ),
+]
+Foils: TypeAlias = Annotated[list[Outcome], Field(min_length=1, max_length=LIMITS["foils"])]
+Spans: TypeAlias = Annotated[
+    list[tuple[int, int, int] | str],
+    Field(min_length=1, max_length=LIMITS["spans"]),
+    _expecting(f"1 to {LIMITS['spans']:,} spans, each [segment, start, end] or a phrase"),
+]
+
+
+def outcome(given: str | Group | Rest | None) -> Foil | None:
+    if isinstance(given, Group):
+        return any_of(*given.any_of)
+    return REST if isinstance(given, Rest) else given
+
+
+class Reading(Body):
+    """An input, and how it is read. What is left out is as the server was started."""
+
+    input: Annotated[
+        str | tuple[str, str] | Annotated[list[Message], Field(max_length=LIMITS["messages"])],
+        _expecting(f"a text, two texts, or up to {LIMITS['messages']} {{role, content}} messages"),
+    ]
+    prefix: str | None = None
+    exact: bool | None = None
+    bos: bool | None = None
+    truncate: bool | None = None
+
+    @property
+    def given(self) -> Input:
+        """`input` as the library takes it."""
+        if isinstance(self.input, list):
+            return [message.model_dump() for message in self.input]
+        return self.input
+
+    @property
+    def options(self) -> dict[str, Any]:
+        names = Settings.__dataclass_fields__
+        return {name: value for name, value in self if name in names and value is not None}
+
+    @model_validator(mode="after")
+    def _short_enough(self) -> Self:
+        parts = [self.input] if isinstance(self.input, str) else self.input
+        texts = [part if isinstance(part, str) else part.content for part in parts]
+        size = sum(map(len, [*texts, self.prefix or "", getattr(self, "answer", None) or ""]))
+        if size > LIMITS["characters"]:
+            raise RatherError(
+                f"The input has {size:,} characters and this server takes "
+                f"{LIMITS['characters']:,}. Shorten it, or use `rather explain`."
+            )
+        Settings.of(self.options)  # a typo should not wait in the queue
+        return self
+
+
+class Generate(Reading):
+    max_new_tokens: Annotated[int, _number("max_new_tokens")] = 40
+
+
+class Position(Reading):
+    """Where the outcome goes: after the input, or in place of a `word` of a generated `answer`."""
+
+    answer: str | None = None
+    word: StrictInt | _Word | None = None
+
+    @model_validator(mode="after")
+    def _together(self) -> Self:
+        if (self.answer is None) != (self.word is None):
+            raise RatherError("answer and word go together. Give both, or neither.")
+        return self
+
+
+class Candidates(Position):
+    count: Annotated[int, _number("count")] = 5
+
+
+class Contest(Position):
+    fact: Outcome | None = None
+    erase: str | None = None
+
+
+class Erase(Contest):
+    foils: Foils | None = None
+    span: Spans
+
+
+class Search(Contest):
+    unit: str | Spans | None = None
+    segment: StrictInt | str | None = None
+    budget: Annotated[int, _number("budget")] | None = None
+
+
+class Flip(Search):
+    foil: Outcome | None = None
+
+
+class Scoring(Search):
+    method: str | None = None
+    score: str | None = None
+    ngrams: Annotated[int, _number("ngrams")] | None = None
+    steps: Annotated[int, _number("steps")] | None = None
+
+
+class Explain(Scoring):
+    foil: Outcome | None = None
+    contrastive: bool | None = None
+    alternatives: bool = True
+
+
+class ExplainFoils(Scoring):
+    foils: Foils | None = None
+
+
+class RankFoils(Erase):
+    score: str | None = None
+
+
+class Answer(Body):
+    answer: Annotated[str, Field(max_length=LIMITS["characters"])]

@@ -1,0 +1,63 @@
+// The address is the page's state, so that a link asks the same question and Back undoes a step.
+
+const TEXTS = ["view", "prefix", "answer", "fact", "method", "erase", "score", "search", "show", "order", "pairing"];
+const VALUES = ["word", "span", "segment", "ngrams", "budget", "steps", "exact", "bos", "truncate", "offset"];
+
+let listener = () => {};
+
+export function watch(show) {
+  listener = show;
+  addEventListener("popstate", show);
+}
+
+/** Throws if the address is damaged. */
+export function read() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const state = { foils: given.getAll("foil") };
+  for (const name of TEXTS) if (given.has(name)) state[name] = given.get(name);
+  for (const name of VALUES) if (given.has(name)) state[name] = JSON.parse(given.get(name));
+  if (given.has("unit")) state.unit = given.get("unit");
+  if (given.has("spans")) state.unit = JSON.parse(given.get("spans"));
+  if (given.has("messages")) {
+    state.input = JSON.parse(given.get("messages")).map(([role, content]) => ({ role, content }));
+  } else if (given.has("text")) {
+    state.input = given.has("text_pair") ? [given.get("text"), given.get("text_pair")] : given.get("text");
+  }
+  if (state.span && !state.span.every(Array.isArray)) throw new SyntaxError("no list of spans");
+  return state;
+}
+
+export const kindOf = (input) =>
+  typeof input === "string" ? "text" : typeof input[0] === "string" ? "pair" : "chat";
+
+export function link(state) {
+  const written = new URLSearchParams();
+  const kind = state.input != null && kindOf(state.input);
+  if (kind === "text") written.set("text", state.input);
+  if (kind === "pair") ["text", "text_pair"].forEach((name, n) => written.set(name, state.input[n]));
+  if (kind === "chat") written.set("messages", JSON.stringify(state.input.map((m) => [m.role, m.content])));
+  for (const name of TEXTS) if (state[name]) written.set(name, state[name]);
+  for (const foil of state.foils ?? []) written.append("foil", foil);
+  if (Array.isArray(state.unit)) written.set("spans", JSON.stringify(state.unit));
+  else if (state.unit) written.set("unit", state.unit);
+  for (const name of VALUES) if (state[name] != null) written.set(name, JSON.stringify(state[name]));
+  return `#${written}`;
+}
+
+export function go(state) {
+  if (link(state) !== location.hash) history.pushState(null, "", link(state));
+  listener();
+}
+
+export const change = (changes) => go({ ...current(), ...changes });
+
+/** Changes the address alone, for a step too small to go Back to. */
+export const amend = (changes) => history.replaceState(null, "", link({ ...current(), ...changes }));
+
+export function current() {
+  try {
+    return read();
+  } catch {
+    return { foils: [] };
+  }
+}

@@ -1,0 +1,91 @@
+// The candidates, and the choice of one fact and some foils among them.
+
+import { change } from "./address.js";
+import { $, button, errorBox, fill, h, option } from "./dom.js";
+import { MOST_FOILS, REST } from "./question.js";
+
+export class Contest {
+  constructor(model) {
+    this.model = model;
+    this.rows = [];
+    fill($("outcomes"), [...model.labels, REST].map((name) => option(name)));
+    $("unpin").onclick = () => change({ fact: undefined, foils: [] });
+    $("typed").onsubmit = (event) => {
+      event.preventDefault();
+      const name = this.spelt($("outcome").value);
+      $("outcome").value = "";
+      if (event.submitter?.value === "fact") this.makeFact(name);
+      else this.addFoil(name);
+    };
+  }
+
+  /** `reply` has the candidates; without one, only the state's own outcomes are listed. */
+  show(state, reply) {
+    this.state = state;
+    this.fact = state.fact && this.spelt(state.fact);
+    this.foils = state.foils.map((name) => this.spelt(name));
+    this.rows = reply?.result.candidates.map((each, n) => ({ ...each, ...reply.display.candidates[n] })) ?? [];
+    this.draw();
+  }
+
+  /** Takes the sides that were left open from the explanation that settled them. */
+  settle({ fact, foil }) {
+    this.fact ??= fact;
+    const isRest = this.model.task === "multi-label";
+    if (!this.foils.length) this.foils = [isRest ? REST : foil];
+    this.draw();
+  }
+
+  spelt(name) {
+    const labels = this.model.labels;
+    const alike = labels.filter((label) => label.toLowerCase() === name.trim().toLowerCase());
+    return !labels.includes(name) && alike.length === 1 ? alike[0] : name;
+  }
+
+  /** The fact to keep when the foils change. A clicked word of an answer is one already. */
+  get pinned() {
+    return this.state.word == null ? this.fact : this.state.fact;
+  }
+
+  makeFact(name) {
+    // Promoting a foil swaps the two.
+    const foils = this.state.foils.length ? this.foils.map((foil) => (foil === name ? this.fact : foil)) : [];
+    change({ fact: name, foils: foils.filter(Boolean) });
+  }
+
+  addFoil(name) {
+    if (this.foils.includes(name)) return;
+    if (name === this.fact) return this.draw("That is the fact. Choose another fact first.");
+    if (this.foils.length >= MOST_FOILS) return this.draw(`${MOST_FOILS} foils at most. Remove one first.`);
+    change({ fact: this.pinned, foils: [...this.foils, name] });
+  }
+
+  removeFoil(name) {
+    change({ foils: this.state.foils.filter((foil) => this.spelt(foil) !== this.spelt(name)) });
+  }
+
+  draw(problem) {
+    const listed = new Set(this.rows.map((row) => row.text));
+    const typed = [...new Set([this.fact, ...this.foils])].filter((name) => name && !listed.has(name));
+    const rows = [...this.rows, ...typed.map((text) => ({ text, name: text }))];
+    $("contest").hidden = false;
+    $("unpin").hidden = !this.state.fact && !this.state.foils.length;
+    fill($("candidates"), rows.map((row) => this.row(row)), problem && errorBox(problem));
+  }
+
+  row({ text, name, value, probability = 0 }) {
+    const isFact = text === this.fact;
+    const isFoil = this.foils.includes(text);
+    const side = (role, pressed, act, disabled) => {
+      const attributes = { "aria-label": `${name} as ${role}`, "aria-pressed": pressed, "data-key": role + text };
+      return button(role, act, { ...attributes, disabled }, `side.r-${role}`);
+    };
+    return h(
+      `div.candidate.${isFact ? "r-fact" : isFoil ? "r-foil" : ""}`,
+      {},
+      h("div.likelihood", { style: `--share:${probability}` }, h("bdi", {}, name), h("span.r-score", {}, value)),
+      side("fact", isFact, () => this.makeFact(text), text === REST),
+      side("foil", isFoil, () => (isFoil ? this.removeFoil(text) : this.addFoil(text)), isFact),
+    );
+  }
+}

@@ -1,0 +1,80 @@
+// One explanation, drawn from the server's display of it.
+
+import { h, warningBoxes } from "./dom.js";
+
+const name = ({ text, tone }) => h(tone ? `bdi.r-name.r-${tone}` : "bdi", { dir: "ltr" }, text);
+export const phrase = (parts) => parts.map((part) => (typeof part === "string" ? part : name(part)));
+
+/** `words` are the coloured units, each with its `span`. `extra` goes below the text. */
+export function panel(display, { action, extra, plain = false } = {}) {
+  const words = [];
+  const run = ({ text, score, tone, strength = 0, cut, gap, span }) => {
+    if (cut) return h("s", { title: "The model did not read this" }, text);
+    if (gap) return h("span.r-muted", {}, text);
+    if (!score) return text;
+    const node = h(`span.r-unit.${tone ? `r-${tone}` : ""}`, { style: `--strength:${strength}`, title: score }, text);
+    words.push({ node, span });
+    return node;
+  };
+  const passages = display.passages.map((passage) => [
+    passage.name && h("div.r-segment", {}, passage.name.replace("_", " ")),
+    h("div.r-text", { dir: "auto" }, passage.runs.map(run)),
+  ]);
+  const node = h(
+    "article.card.panel",
+    {},
+    h("div.card-head", {}, h("h2", {}, phrase(display.question)), action),
+    h("p.verdict", {}, plain ? "The plain explanation, with no foil." : phrase(display.verdict)),
+    h("div.passages", {}, passages),
+    extra,
+    h("div.sides", {}, display.sides.map(side)),
+    warningBoxes(display.warnings),
+    display.notes.map((note) => h("p.note", {}, phrase(note.phrase))),
+    details(display),
+  );
+  return { node, words };
+}
+
+function side({ tone, meaning, entries }) {
+  const entry = ({ text, hint, score }) =>
+    h("span", {}, h("bdi", {}, text), hint && h("small.r-muted", {}, ` ${hint}`), " ", h("span.r-score.r-muted", {}, score));
+  return [
+    h("span", {}, h(`i.r-ramp.r-${tone}`), phrase(meaning)),
+    h("div.r-inline", {}, entries.length ? entries.map(entry) : h("span.r-muted", {}, "nothing")),
+  ];
+}
+
+function details({ provenance, scale }) {
+  const item = (topic, value) => h("span", {}, topic, " ", h("b", {}, value));
+  const items = provenance.map((note) => item(note.topic, phrase(note.phrase)));
+  return h("details", {}, h("summary", {}, "Details"), h("div.r-provenance", {}, items, scale && item("full colour at", scale)));
+}
+
+/** The margin as a bar that leans to the winner. `move` shows it after an erasure. */
+export function meter({ result, display }) {
+  const [fact, foil, margin] = display.stats;
+  const end = (stat) => h("span", {}, name(stat.name), " ", h("span.odds", {}, stat.value));
+  const after = h("b.after");
+  const bar = h("i.bar");
+  const mark = h("i.mark");
+  const node = h(
+    "div.meter",
+    {},
+    h("div.ends", {}, end(foil), h("span.margin", {}, "margin ", h("b.before", {}, margin.value), after), end(fact)),
+    h("div.track", { "aria-hidden": true }, bar, mark),
+  );
+  function move(value = result.margin, said = "") {
+    const reach = Math.max(1.6 * Math.abs(result.margin), 1.05 * Math.abs(value), 1);
+    const at = (each) => 50 + (50 * each) / reach;
+    bar.className = `bar r-${value < 0 ? "foil" : "fact"}`;
+    bar.style.left = `${Math.min(50, at(value))}%`;
+    bar.style.right = `${100 - Math.max(50, at(value))}%`;
+    mark.style.left = `${at(result.margin)}%`;
+    const flipped = said && value < 0 !== result.margin < 0;
+    after.textContent = said && ` → ${said}${flipped ? ", flipped" : ""}`;
+    after.className = `after r-name r-${value < 0 ? "foil" : "fact"}`;
+    node.classList.toggle("moved", Boolean(said));
+  }
+  move();
+  return { node, move };
+}
