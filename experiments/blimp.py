@@ -5,8 +5,9 @@ from pathlib import Path
 
 from experiments import datasets
 from rather.core.method_reports import Contender
-from rather.core.units import split
+from rather.core.units import Segment, locate, split
 from rather.data import read_table
+from rather.evaluation.case_table import Case
 
 # Named before any method was tried: one paradigm for each of the five rules. The search uses their
 # last pairs, and the reported sample their first.
@@ -31,7 +32,6 @@ MODELS = {
     "gpt-neo": "EleutherAI/gpt-neo-125m",
     "smollm2": "HuggingFaceTB/SmolLM2-135M",
 }
-SAMPLE = 200
 OUT = Path("out/blimp")
 _QUESTION = ("one_prefix_prefix", "one_prefix_word_good", "one_prefix_word_bad")
 
@@ -46,13 +46,16 @@ def pairs(paradigm: str, data: str | None) -> dict[str, tuple[str, ...]]:
     return {row.text("pairID"): tuple(map(row.text, _QUESTION)) for row in rows}
 
 
-def sample(paradigm: str, data: str | None) -> list[str]:
-    """The first pairs that have evidence and a prefix of two or more words."""
-    return [
-        row.text("pairID")
-        for row in read_table(file(paradigm, data))
-        if row.text("target") != "NA" and len(split(row.text(_QUESTION[0]), "word")) > 1
-    ][:SAMPLE]
+def cases(paradigm: str, data: str | None) -> dict[str, Case]:
+    """The pairs that have evidence and a prefix of two or more words."""
+    found = {}
+    for row in read_table(file(paradigm, data)):
+        prefix, fact, foil = map(row.text, _QUESTION)
+        if row.text("target") != "NA" and len(split(prefix, "word")) > 1:
+            evidence = locate(row.text("target"), [Segment("text", prefix)], [0])
+            question = {"input": prefix, "fact": fact, "foil": foil}
+            found[row.text("pairID")] = Case(question, paradigm, row.line, (evidence,))
+    return found
 
 
 def stored(model: str, paradigm: str) -> dict[tuple[Contender, str], dict[str, dict]]:

@@ -1,6 +1,6 @@
 """Computes and stores the raw scores behind docs/methods.md. `blimp_report` makes the tables.
 
-python -m experiments.blimp_scores [JOB ...] [--data FOLDER] [--minutes N]
+python -m experiments.blimp_scores [JOB ...] [--data FOLDER] [--pairs 200] [--minutes N]
 
 A job is a model and a task, such as gpt2:talk. The same command resumes.
 """
@@ -74,14 +74,14 @@ def loaded(name):
     return rather.load(blimp.MODELS[name])
 
 
-def run(job: str, data: str | None, deadline: float) -> None:
+def run(job: str, data: str | None, count: int, deadline: float) -> None:
     name, task = job.split(":")
     work, marker = TASKS[task]
     if job == "gpt2:swap":
         work = functools.partial(swap, units=("word", "token"))
     for paradigm in blimp.PARADIGMS:
         pairs = blimp.pairs(paradigm, data)
-        wanted = pairs if job == "gpt2:talk" else blimp.sample(paradigm, data)
+        wanted = pairs if job == "gpt2:talk" else list(blimp.cases(paradigm, data))[:count]
         done = blimp.stored(name, paradigm).get((marker, "word"), {})
         waiting = [pair for pair in wanted if pair not in done]
         for start in range(0, len(waiting), PART):
@@ -106,11 +106,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=JOBS)
     parser.add_argument("--data")
+    parser.add_argument(
+        "--pairs", type=int, default=200, help="of each paradigm; gpt2:talk takes all"
+    )
     parser.add_argument("--minutes", type=float, default=float("inf"))
     args = parser.parse_args()
     deadline = time.monotonic() + 60 * args.minutes
     for job in args.jobs:
-        run(job, args.data, deadline)
+        run(job, args.data, args.pairs, deadline)
 
 
 if __name__ == "__main__":

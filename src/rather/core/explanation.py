@@ -124,6 +124,8 @@ class Explanation(Record):
     completeness_error: float | None = None
     # Sampled Shapley values: one for each score. None where the scores are exact.
     standard_errors: Array | None = None
+    # Erase-and-swap: the token that each unit's most harmful swap took out, and the one it put in.
+    swaps: tuple[tuple[str, str], ...] = ()
     # The likeliest other foils to ask about.
     alternatives: tuple[Candidate, ...] = ()
     flip: Flip | None = None
@@ -133,6 +135,8 @@ class Explanation(Record):
         per_unit = (self.scores, self.standard_errors)
         if any(each is not None and each.shape != (len(self.units),) for each in per_unit):
             raise ValueError("there must be one score for each unit")
+        if len(self.swaps) not in (0, len(self.units)):
+            raise ValueError("there must be one swap for each unit")
 
     def top(self, count: int = 5) -> list[Scored]:
         """The units that favour the fact most, highest score first."""

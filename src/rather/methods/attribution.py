@@ -15,6 +15,8 @@ class Attribution:
     scores: Scores
     completeness_errors: Scores | None = None
     standard_errors: Scores | None = None
+    # For the first foil: the token that each unit's most harmful swap took out, and put in.
+    swaps: Sequence[tuple[str, str]] = ()
 
 
 def attribute(decisions: Sequence[Decision]) -> list[Attribution]:

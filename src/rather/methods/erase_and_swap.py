@@ -15,7 +15,7 @@ from rather.core import progress
 from rather.core.errors import RatherError
 from rather.methods import erasure
 from rather.methods.attribution import Attribution
-from rather.models.adapter import Query
+from rather.models.adapter import NetworkAdapter, Query
 from rather.models.decision import Decision, Scores
 from rather.models.engine.probes import UNEDITED, Edit
 from rather.models.swaps import promising_swaps
@@ -41,9 +41,17 @@ def attribute(decisions: Sequence[Decision]) -> Iterator[Attribution]:
 
 
 def combined(decision: Decision, erased: Attribution, swaps: Swaps) -> Attribution:
-    groups = [list(decision.alignment.tokens(unit)) for unit in decision.units]
-    falls = [swaps.falls[:, group].max(1) if group else 0 * swaps.falls[:, 0] for group in groups]
-    return Attribution(decision.units, (erased.scores + np.stack(falls, axis=1)) / 2)
+    assert isinstance(decision.adapter, NetworkAdapter)
+    decode = decision.adapter.tokenizer.decode
+    falls, shown = np.zeros_like(erased.scores), [("", "")] * len(decision.units)
+    for n, unit in enumerate(decision.units):
+        if tokens := list(decision.alignment.tokens(unit)):
+            falls[:, n] = swaps.falls[:, tokens].max(1)
+            token = tokens[swaps.falls[0, tokens].argmax()]
+            old, new = decode([decision.encoded.ids[token]]), decode([swaps.ids[0, token]])
+            # A leading space is shown only where it is part of the change.
+            shown[n] = (old[1:], new[1:]) if old[:1] == new[:1] == " " else (old, new)
+    return Attribution(decision.units, (erased.scores + falls) / 2, swaps=shown)
 
 
 def best_swaps(decisions: Sequence[Decision]) -> Iterator[Swaps]:

@@ -31,6 +31,7 @@ def explanation(decision: Decision, found: Attribution) -> Explanation:
         fact_probability=math.exp(odds.fact[0]),
         foil_probability=math.exp(odds.foil[0]),
         scores=found.scores[0],
+        swaps=tuple(found.swaps),
         standard_errors=None if found.standard_errors is None else found.standard_errors[0],
         completeness_error=None if errors is None else float(errors[0]),
     )

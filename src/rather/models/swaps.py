@@ -68,7 +68,7 @@ def _neighbours(adapter: NetworkAdapter, module: nn.Module, ids: Sequence[int]) 
     for part in rows.split(_ROWS):
         likeness = (asked @ nn.functional.normalize(_embed(module, part) - centre).T).cpu()
         best = torch.cat([best, likeness.masked_fill_(own[:, None] == part, -torch.inf)], dim=1)
-        best, places = best.topk(min(NEIGHBOURS, len(rows) - 1))
+        best, places = best.topk(min(NEIGHBOURS, len(rows) - 1, best.shape[1]))
         nearest = torch.cat([nearest, part.expand(len(ids), -1)], dim=1).gather(1, places)
     return nearest
 

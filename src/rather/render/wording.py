@@ -97,6 +97,10 @@ def notes(explanation: Explanation) -> list[Note]:
     if (error := explanation.completeness_error) is not None:
         said = f"The scores' sum is off by {number(error)} from the change that it should equal."
         found.append(Note("Completeness", (said,)))
+    if explanation.swaps:
+        top = (explanation.swaps[n] for n in (-explanation.scores).argsort(kind="stable")[:3])
+        swaps = ((quoted(old), " → ", quoted(new)) for old, new in top)
+        found.append(Note("Swaps", joined(swaps, ", ")))
     if (errors := explanation.standard_errors) is not None:
         largest = number(errors.max(initial=0), signed=False)
         said = f"Standard errors reach {largest}. Raise budget to narrow them."
