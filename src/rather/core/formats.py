@@ -31,8 +31,11 @@ FORMATS = {
     "alignment": "rather.core.method_reports",
     "faithfulness": "rather.core.method_reports",
     "error-report": "rather.core.error_report",
+    "confusable": "rather.core.confusable",
     "job": "rather.data.jobs.folder",
     "run-summary": "rather.core.run_summary",
+    "study": "rather.core.study",
+    "study-results": "rather.core.study",
 }
 
 

@@ -5,6 +5,7 @@ result type registers with the functions in `displays`, from a module imported h
 """
 
 from rather.render import (  # noqa: F401  (they register displays)
+    confusable,
     effects,
     errors_console,
     errors_page,
@@ -12,6 +13,7 @@ from rather.render import (  # noqa: F401  (they register displays)
     frames,
     method_reports,
     run_summary,
+    study,
 )
 from rather.render.console import candidates_table, coloured_text
 from rather.render.displays import figure, frame, plain_text, save_figure, terminal
