@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rather.core import units
 from rather.core.errors import RatherError, unknown
@@ -17,10 +17,12 @@ from rather.data.roles import find_roles, flag
 from rather.data.rows import listed
 from rather.evaluation.evidence_rules import find_evidence
 from rather.evaluation.minimal_pairs import Pair
-from rather.model import Model
+
+if TYPE_CHECKING:
+    from rather.model import Model
 
 MASK = "[MASK]"
-_USUAL = {
+_USUAL: dict[str, tuple[str, ...]] = {
     "good": ("sentence_good", "good", "correct"),
     "bad": ("sentence_bad", "bad", "incorrect"),
     "evidence": ("evidence", "rationale", "rationales"),
@@ -47,7 +49,7 @@ class CaseTable:
 
     def __init__(
         self,
-        model: Model,
+        model: "Model",
         data: Any,
         evidence: bool,
         labels: Labels | None,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rather.core.errors import RatherError
 from rather.core.settings import at_least
@@ -12,7 +12,9 @@ from rather.data.labels import Labels
 from rather.data.runs.summary import _Tally as Tally
 from rather.evaluation.case_table import Case, CaseTable
 from rather.evaluation.evidence_rules import NoParser
-from rather.model import Model
+
+if TYPE_CHECKING:
+    from rather.model import Model
 
 _DATA_FILES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".gz")
 
@@ -26,7 +28,7 @@ class Cases:
 
     def __init__(
         self,
-        model: Model,
+        model: "Model",
         data: Any,
         *,
         evidence: bool,

@@ -9,7 +9,7 @@ from rather.core.errors import RatherError, unknown
 from rather.core.explanation import Explanation
 from rather.core.method_reports import Contender
 from rather.core.question import Question
-from rather.core.settings import ERASERS, METHODS, Settings
+from rather.core.settings import ERASERS, METHODS, Options, Settings
 from rather.data.jobs import bad_row
 from rather.data.runs.summary import _Tally as Tally
 from rather.evaluation.case_table import Case
@@ -20,8 +20,8 @@ from rather.models.adapter import NetworkAdapter
 
 Names: TypeAlias = str | Sequence[str] | None
 TALK_METHODS = ("erasure", "input-x-gradient", "gradient-norm")
-_SHARED = ("score", "unit", "segment", "budget", "steps", "exact", "bos", "truncate")
-_SHARED += ("chat", "system", "chat_options")
+# The options of `explain` that every contender shares.
+_SHARED = Options.__optional_keys__ - {"method", "erase", "contrastive", "ngrams"}
 _ROWS_AT_ONCE = 32
 _WARNINGS = 5
 

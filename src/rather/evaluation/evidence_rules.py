@@ -1,6 +1,7 @@
 """The word that settles a BLiMP pair, by the five rules of Yin and Neubig (2022)."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import regex
@@ -70,7 +71,7 @@ def _parser() -> Any:
         ) from None
 
 
-_RULES = {
+_RULES: dict[str, Callable[[str, int], Place | None]] = {
     "anaphor_agreement": _subject,
     "argument_structure": _main_verb,
     "s-selection": _main_verb,

@@ -3,6 +3,7 @@
 Two words that each suffice share the credit, where a single erasure would give neither any.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -34,7 +35,7 @@ class _Exact:
     def __init__(self, units: Sequence[Unit]) -> None:
         self._bits = 1 << np.arange(len(units))[::-1]
         self._erased = (np.arange(1 << len(units))[:, None] & self._bits) > 0
-        self.erasures = [[units[n] for n in np.flatnonzero(row)] for row in self._erased]
+        self.erasures = [list(itertools.compress(units, row)) for row in self._erased]
 
     def estimate(self, scores: Scores) -> tuple[Scores, None]:
         size = len(self._bits)

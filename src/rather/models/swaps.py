@@ -31,9 +31,10 @@ def promising_swaps(decisions: Sequence[Decision], count: int) -> Iterator[NDArr
         source = decision.encoded.source or len(decision.encoded.ids)
         return [(modules[-(n >= source)], id_) for n, id_ in enumerate(decision.encoded.ids)]
 
-    wanted, near = sorted({key for d in decisions for key in keys(d)}, key=lambda key: key[1]), {}
+    wanted = {key for decision in decisions for key in keys(decision)}
+    near: dict[tuple[nn.Module, int], Tensor] = {}
     for module in modules:
-        if ids := [id_ for owner, id_ in wanted if owner is module]:
+        if ids := sorted(id_ for owner, id_ in wanted if owner is module):
             found = _neighbours(adapter, module, ids)
             near.update(((module, id_), row) for id_, row in zip(ids, found, strict=True))
 

@@ -83,8 +83,8 @@ def _verdict(report: MethodReport) -> str:
     for rival in (*others[:1], *(name for name in ranked if name in baselines)):
         lead = report.mean(best, less=rival)
         assert lead and lead.low is not None and lead.high is not None
-        verb = "It beats" if lead.low > 0 else "It loses to" if lead.high < 0 else "It ties with"
-        said.append(f"{verb} {rival} ({_cell(lead, '+')}).")
+        verb = "beats" if lead.low > 0 else "loses to" if lead.high < 0 else "cannot be told from"
+        said.append(f"It {verb} {rival} ({_cell(lead, '+')}).")
     return " ".join(said)
 
 
