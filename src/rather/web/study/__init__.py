@@ -1,0 +1,1 @@
+"""The page that participants use, and its server."""
