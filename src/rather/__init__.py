@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rather import study
+    from rather.analysis.cluster import cluster
     from rather.analysis.compare import compare
     from rather.analysis.concept import concept
     from rather.analysis.confusable import confusable
@@ -29,6 +30,7 @@ __all__ = [
     "Model",
     "RatherError",
     "any_of",
+    "cluster",
     "compare",
     "concept",
     "confusable",
@@ -55,6 +57,7 @@ _HOMES = {
     "Model": "model",
     "RatherError": "core.errors",
     "any_of": "core.outcomes",
+    "cluster": "analysis.cluster",
     "compare": "analysis.compare",
     "concept": "analysis.concept",
     "confusable": "analysis.confusable",

@@ -48,7 +48,7 @@ BUILT_IN = {"overlap": overlap, "negation": negation}
 
 @functools.cache
 def _stop_words() -> frozenset[str]:
-    return frozenset(require("spacy.lang.en.stop_words", "overlap").STOP_WORDS)
+    return frozenset(require("spacy.lang.en.stop_words", "spacy").STOP_WORDS)
 
 
 def source(

@@ -8,6 +8,7 @@ import typer
 
 from rather import __version__
 from rather.cli import (
+    cluster,
     compare,
     concept,
     confusable,
@@ -37,6 +38,7 @@ for command in (
     rank_foils.rank_foils,
     concept.concept,
     compare.compare,
+    cluster.cluster,
     confusable.confusable,
     serve.serve,
     show.show,

@@ -32,6 +32,7 @@ FORMATS = {
     "faithfulness": "rather.core.method_reports",
     "error-report": "rather.core.error_report",
     "confusable": "rather.core.confusable",
+    "cluster-report": "rather.core.clusters",
     "job": "rather.data.jobs.folder",
     "run-summary": "rather.core.run_summary",
     "study": "rather.core.study",

@@ -62,7 +62,7 @@ def _place(word: Any) -> Place:
 @functools.cache
 def _parser() -> Any:
     try:
-        return require("spacy", "parse").load(PIPELINE, exclude=["ner", "lemmatizer"])
+        return require("spacy", "spacy").load(PIPELINE, exclude=["ner", "lemmatizer"])
     except RatherError as error:
         raise NoParser(str(error)) from error
     except OSError:

@@ -5,6 +5,7 @@ result type registers with the functions in `displays`, from a module imported h
 """
 
 from rather.render import (  # noqa: F401  (they register displays)
+    clusters,
     confusable,
     effects,
     errors_console,
