@@ -1,4 +1,5 @@
 import io
+import shutil
 import sys
 from typing import NamedTuple
 
@@ -36,3 +37,13 @@ def cli(capsys, monkeypatch):
         return Ran(exit.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("no Chromium")
+    playwright.expect.set_options(timeout=30_000)
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)

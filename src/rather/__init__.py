@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rather import study
-    from rather.analysis.cluster import cluster
+    from rather.analysis.cluster.job import cluster
     from rather.analysis.compare import compare
     from rather.analysis.concept import concept
     from rather.analysis.confusable import confusable
-    from rather.analysis.errors import errors
+    from rather.analysis.errors.job import errors
     from rather.analysis.rank_foils import rank_foils
     from rather.analysis.states import hidden_states
     from rather.core.errors import RatherError
@@ -57,11 +57,11 @@ _HOMES = {
     "Model": "model",
     "RatherError": "core.errors",
     "any_of": "core.outcomes",
-    "cluster": "analysis.cluster",
+    "cluster": "analysis.cluster.job",
     "compare": "analysis.compare",
     "concept": "analysis.concept",
     "confusable": "analysis.confusable",
-    "errors": "analysis.errors",
+    "errors": "analysis.errors.job",
     "evaluate_alignment": "evaluation.alignment",
     "evaluate_faithfulness": "evaluation.faithfulness",
     "evaluate_staining": "evaluation.staining",

@@ -11,9 +11,9 @@ from rather.core.errors import RatherError, unknown
 from rather.core.explanation import Candidate, Explanation, Flip, ModelInfo
 from rather.core.foil_matrix import FoilMatrix
 from rather.core.formats import PathLike
-from rather.core.outcomes import REST, Fact, Foil, checked
+from rather.core.outcomes import Fact, Foil, checked_foils
 from rather.core.question import Input, Question
-from rather.core.settings import Options, at_least
+from rather.core.settings import READING, Options, at_least
 from rather.methods import results
 from rather.methods.attribution import attribute
 from rather.methods.flip import DEFAULT_BUDGET, find_flip
@@ -25,7 +25,7 @@ from rather.models.tasks.generator import Generator
 from rather.models.tasks.prompted import Prompted
 
 _ALTERNATIVES = 4
-_PROMPT_OPTIONS = ("chat", "system", "chat_options", "bos", "exact")
+_PROMPT_OPTIONS = [name for name in READING if name != "truncate"]
 
 
 def load(
@@ -150,11 +150,7 @@ class Model:
         question = Question.of(input, fact, None, prefix, **options)
         if not question.settings.contrastive:
             raise RatherError("A plain explanation has no foils. Use explain(contrastive=False).")
-        if foils is not None:
-            listed = () if isinstance(foils, str) or not isinstance(foils, Iterable) else foils
-            foils = [foil if foil is REST else checked(foil, "foil") for foil in listed]
-            if not foils:
-                raise RatherError("foils must be a list of one or more outcomes.")
+        foils = None if foils is None else checked_foils(foils)
         decision = asking.decide_foils(self._adapter, question, foils)
         return results.foil_matrix(decision, *attribute([decision]))
 

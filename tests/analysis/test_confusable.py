@@ -82,7 +82,7 @@ def test_the_examples_are_real_and_run_accepts_them(cli, tmp_path):
     model, corpus = tiny.save(tmp_path / "m", "gpt2", "causal-lm"), tmp_path / "corpus.txt"
     corpus.write_text("\n".join(LINES))
     table, page = tmp_path / "examples.csv", tmp_path / "pairs.html"
-    options = "--words", 6, "--context-tokens", 5, "--export", table, "--html", page, "--json"
+    options = "--vocabulary", 6, "--context-tokens", 5, "--export", table, "--html", page, "--json"
     ran = cli("confusable", model, corpus, *options)
     assert ran.code == 0 and "fewer than 10 times" in ran.err
     saved = json.loads(ran.out)
@@ -105,7 +105,7 @@ def test_the_examples_are_real_and_run_accepts_them(cli, tmp_path):
         ("classifier", LINES, {}, "causal language model"),
         ("causal-lm", ["zzz", "dog"], {}, "fewer than two"),
         ("causal-lm", ["zzz"], {}, "fewer than two"),
-        ("causal-lm", LINES, {"words": 10**6}, "at most 10,000"),
+        ("causal-lm", LINES, {"vocabulary": 10**6}, "at most 10,000"),
         ("causal-lm", LINES, {"chat": True}, "running text"),
         ("causal-lm", LINES, {"export": "pairs.doc"}, ".jsonl"),
     ],

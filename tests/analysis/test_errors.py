@@ -9,8 +9,8 @@ import pytest
 
 import rather
 from rather import RatherError
-from rather.analysis import errors_report
-from rather.analysis.errors import read_errors
+from rather.analysis.errors import report as errors_report
+from rather.analysis.errors.job import read_errors
 from rather.core import error_report
 from rather.core.units import delete
 from tests import tiny

@@ -14,7 +14,7 @@ CHANCE = random.Random(0)
 ROWS = [
     {"text": " ".join(CHANCE.sample(WORDS, 4)), "label": CHANCE.choice("abc")} for _ in range(500)
 ]
-TRAINING = {"stained": ["a"], "words": "Yes,No", "test_rows": 40, "learning_rate": 3e-3}
+TRAINING = {"stained": ["a"], "stains": "Yes,No", "test_rows": 40, "learning_rate": 3e-3}
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def test_a_learnt_stain_is_recovered_and_the_model_is_kept(base, tmp_path, cli):
     assert torch.equal(state, torch.random.get_rng_state())
 
     (tmp_path / "rows.json").write_text(json.dumps(ROWS))
-    options = "--stained a --words Yes,No --test-rows 40 --learning-rate 3e-3 --epochs 8 --json"
+    options = "--stained a --stains Yes,No --test-rows 40 --learning-rate 3e-3 --epochs 8 --json"
     files = (tmp_path / "rows.json", "--out", tmp_path / "out", "--base", base)
     ran = cli("evaluate", "staining", *files, *options.split())
     assert json.loads(ran.out)["stains"] == result.to_dict()["stains"]
@@ -70,8 +70,8 @@ def test_the_verdicts():
     ("changes", "message"),
     [
         ({"stained": ["z"]}, "Unknown label"),
-        ({"words": "Yes,yes"}, "two different single words"),
-        ({"words": "of course,No"}, "two different single words"),
+        ({"stains": "Yes,yes"}, "two different single words"),
+        ({"stains": "of course,No"}, "two different single words"),
         ({"label_column": ""}, "no label column"),
         ({"train_rows": 1}, "two labels or more"),
         ({"epochs": 0}, "at least 1"),

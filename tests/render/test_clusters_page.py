@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 import rather
@@ -10,23 +8,18 @@ HOSTILE = '</script><img src=x onerror="document.title=1">'
 
 
 @pytest.fixture
-def visit(tmp_path):
+def visit(browser, tmp_path):
     """Opens the report in `tmp_path`, and afterwards checks that it fetched and raised nothing."""
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not shutil.which("chromium"):
-        pytest.skip("no Chromium")
     address, events = (tmp_path / "report.html").as_uri(), []
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
 
-        def opened(**options):
-            page = browser.new_page(**options)
-            page.on("request", lambda request: request.url == address or events.append(request))
-            page.on("pageerror", lambda error: events.append(error))
-            page.goto(address)
-            return page
+    def opened(**options):
+        page = browser.new_page(**options)
+        page.on("request", lambda request: request.url == address or events.append(request))
+        page.on("pageerror", lambda error: events.append(error))
+        page.goto(address)
+        return page
 
-        yield opened
+    yield opened
     assert not events
 
 

@@ -1,5 +1,4 @@
 import re
-import shutil
 
 import pytest
 from markupsafe import Markup
@@ -35,13 +34,8 @@ def test_coloured_html_escapes():
 
 
 @pytest.fixture(scope="module")
-def tab():
-    if not shutil.which("chromium"):
-        pytest.skip("needs Chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        yield browser.new_page(viewport={"width": 320, "height": 600})
-        browser.close()
+def tab(browser):
+    return browser.new_page(viewport={"width": 320, "height": 600})
 
 
 def visit(tab, markup):

@@ -138,12 +138,6 @@ def test_narrow_terminals_lose_nothing(name, width):
     assert sorted(filter(str.isalnum, narrow)) == sorted(filter(str.isalnum, wide))
 
 
-def test_candidates_table():
-    table = render.candidates_table([Candidate("[red]\x1b", 0.5), Candidate("\n", 1e-9)])
-    rows = [line.split()[:2] for line in printed(table, color_system=None).splitlines()[1:]]
-    assert rows == [[r"[red]\x1b", "50.0%"], ["↵", "1.0e-07%"]]
-
-
 @pytest.mark.parametrize("name", ["page", "fragment", "terminal", "plain_text", "figure", "frame"])
 def test_a_type_without_a_display(name):
     with pytest.raises(RatherError, match="Candidate has no"):

@@ -163,7 +163,7 @@ def test_a_job_of_arrays_does_only_its_missing_parts(tmp_path):
     with progress.watching(lambda *report: reports.append(report)):
         job()
     assert asked[3:] == [[4, 5, 6, 7]] and reports == [(0, 4), (4, 4)]
-    stored = np.concatenate([part["square"] for part in Folder(tmp_path).arrays()])
+    stored = np.concatenate([Folder(tmp_path).arrays(n)["square"] for n in range(3)])
     assert stored.tolist() == [n * n for n in range(10)]
     with pytest.raises(RatherError, match="written by `rather squares`"):
         rather.run(by_length(), TEXTS, tmp_path)

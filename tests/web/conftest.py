@@ -1,5 +1,4 @@
 import functools
-import shutil
 import threading
 from contextlib import ExitStack
 
@@ -53,16 +52,6 @@ def gated():
     classifier = Gated()
     yield classifier
     classifier.open.set()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not shutil.which("chromium"):
-        pytest.skip("no Chromium")
-    playwright.expect.set_options(timeout=30_000)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @pytest.fixture

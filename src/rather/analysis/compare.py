@@ -14,7 +14,7 @@ from rather.analysis.inputs import (
     adapter_of,
     one_input_options,
     opened,
-    split_options,
+    reading_options,
     warnings_of,
 )
 from rather.analysis.rank_foils import listed_foils
@@ -78,7 +78,7 @@ def compare(
         result = _summary(adapter, _decide(adapter, [_Pair(1, first, second, foils)]), score)
         return replace(result, segments=first.segments, edited=second.segments)
 
-    settings, reading = split_options(options)
+    settings, reading = reading_options(options)
     if edited_data is None:
         originals, counterparts = edits.from_columns(opened(data, reading), columns)
         notes = [*originals.notes, f"Edited: {listed(list(filter(None, columns.values())))}."]

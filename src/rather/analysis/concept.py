@@ -2,23 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rather.analysis.concept_sources import source
-from rather.analysis.inputs import Inputs, classifier, opened, split_options
+from rather.analysis.inputs import Inputs, classifier, opened, reading_options
 from rather.analysis.states import last_states
 from rather.core.affine import AffineMap
 from rather.core.concept import ConceptReport
 from rather.core.errors import RatherError, unknown
-from rather.core.formats import PathLike, read
+from rather.core.formats import PathLike, expanded, read
 from rather.data.label_names import with_label_names
 from rather.data.labels import Labels
 from rather.latent.concept_values import numbered
 from rather.latent.concepts import checked_options, erase_concept
 from rather.latent.contests import DELTA
 from rather.latent.erasers import ERASERS
-from rather.models.identity import fingerprint
+from rather.models.last_layer import LastLayer
 
 if TYPE_CHECKING:
     from rather.model import Model
@@ -51,7 +50,7 @@ def concept(
     origin = source(concept, concept_column, pattern, partial_model, segment)
     chosen = saved_or_named(eraser)
     checked_options(chosen, controls, score, seed)
-    asking, reading = split_options(options)
+    asking, reading = reading_options(options)
     classifier(model, "A concept")
     adapter = classifier(with_label_names(model, labels), "A concept")
 
@@ -68,7 +67,7 @@ def concept(
         notes += [*part.source.notes, *guesses]
     numbered(values)  # a concept that never varies is refused before any pass
 
-    identity = fingerprint(adapter)
+    identity = LastLayer(adapter, parts[0].encoded[0]).digest()
     if isinstance(chosen, AffineMap):
         if chosen.model not in (None, identity):
             raise RatherError("The eraser was fitted to another model. Fit one to this model.")
@@ -77,7 +76,7 @@ def concept(
             "Rows that it saw then are not held out."
         )
     encoded = [each for part in parts for each in part.encoded]
-    states, head = last_states(adapter, encoded, cache, identity)
+    states, head = last_states(adapter, encoded, cache)
     size = len(parts[0].encoded)
     report = erase_concept(
         states,
@@ -107,7 +106,7 @@ def saved_or_named(eraser: PathLike | AffineMap) -> str | AffineMap:
     """An eraser's name, or the eraser in a file, which may be a whole saved report."""
     if isinstance(eraser, AffineMap) or (isinstance(eraser, str) and eraser in ERASERS):
         return eraser
-    if not Path(str(eraser)).is_file():
+    if not expanded(str(eraser)).is_file():
         raise RatherError(f"{unknown('eraser', str(eraser), ERASERS)}\nOr give a saved one's file.")
     stored = read(eraser)
     stored = stored.eraser if isinstance(stored, ConceptReport) else stored

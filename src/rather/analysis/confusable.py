@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rather.analysis.corpus import Corpus, check_plain, take_settings
+from rather.analysis.corpus import Corpus, check_plain
 from rather.core import progress
 from rather.core.confusable import Confusable, Context, Pair
 from rather.core.errors import RatherError
 from rather.core.formats import PathLike
-from rather.core.settings import at_least
+from rather.core.settings import Settings, at_least, split_options
 from rather.data import export as exporting
 from rather.data.jobs.workers import ModelSource, loaded
 from rather.models.text.spelling import space_between
@@ -28,7 +28,7 @@ def confusable(
     model: ModelSource,
     corpus: Any,
     *,
-    words: int = 2000,
+    vocabulary: int = 2000,
     top: int = 20,
     examples: int = 40,
     context_tokens: int = 32,
@@ -38,7 +38,7 @@ def confusable(
     note: Callable[[str], None] = lambda message: None,
     **options: Any,
 ) -> Confusable:
-    """The `top` pairs by min(P(a, b), P(b, a)), among the most frequent one-token `words`.
+    """The `top` pairs by min(P(a, b), P(b, a)), among the `vocabulary` commonest one-token words.
 
     P(a, b) is the probability of b, summed over the positions whose true word is a, and divided by
     the number of all positions. Each word of a pair gets up to `examples` contexts, which `export`
@@ -47,20 +47,21 @@ def confusable(
     for name, value in (("top", top), ("examples", examples), ("context_tokens", context_tokens)):
         at_least(1, name, value)
     at_least(0, "seed", seed)
-    if at_least(2, "words", words) > MAX_WORDS:
-        raise RatherError(f"words can be at most {MAX_WORDS:,}: memory grows with its square.")
+    if at_least(2, "vocabulary", vocabulary) > MAX_WORDS:
+        raise RatherError(f"vocabulary can be at most {MAX_WORDS:,}: memory grows with its square.")
     if export is not None and not str(export).lower().endswith((".csv", ".jsonl", ".parquet")):
         raise RatherError(f"Cannot tell the format of {export}. Use .csv, .jsonl or .parquet.")
-    check_plain(settings := take_settings(options))
-    text = Corpus(corpus, detokenise, note, **options)
+    asked, reading = split_options(options)
+    check_plain(settings := Settings.of(asked))
+    text = Corpus(corpus, detokenise, note, **reading)
     adapter = loaded(model)._adapter
-    vocabulary = Vocabulary(adapter)
-    known = vocabulary.words()
-    chosen = {word: known[word] for word in itertools.islice(text.commonest(known), words)}
+    reader = Vocabulary(adapter)
+    known = reader.words()
+    chosen = {word: known[word] for word in itertools.islice(text.commonest(known), vocabulary)}
 
     sums, counts, positions = np.zeros((len(chosen),) * 2), np.zeros(len(chosen), np.int64), 0
     progress.expect(sum(1 for _ in text))
-    for some in vocabulary.predictions(text, chosen, bos=settings.bos) if chosen else ():
+    for some in reader.predictions(text, chosen, bos=settings.bos) if chosen else ():
         positions += some.positions
         np.add.at(counts, some.true, 1)
         for true, row in zip(some.true, some.probabilities, strict=True):
@@ -75,7 +76,7 @@ def confusable(
 
     named = {word for pair in pairs for word in (pair.a, pair.b)}
     sampled = text.contexts(named, examples, least=_LEAST_WORDS, most=context_tokens, seed=seed)
-    cut = {w: [vocabulary.ending(t, context_tokens) for t in own] for w, own in sampled.items()}
+    cut = {w: [reader.ending(t, context_tokens) for t in own] for w, own in sampled.items()}
     contexts = [
         Context(before, fact, foil)
         for pair in pairs

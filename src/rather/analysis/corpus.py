@@ -4,7 +4,6 @@ import hashlib
 import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import fields
 from typing import Any, Generic, TypeVar
 
 import regex
@@ -36,11 +35,6 @@ def detokenised(line: str) -> str:
     for pattern, joined in _JOINS:
         line = pattern.sub(joined, line)
     return line
-
-
-def take_settings(options: dict[str, Any]) -> Settings:
-    """Remove `explain`'s options from `options`, which leaves those of the reader."""
-    return Settings.of({f.name: options.pop(f.name) for f in fields(Settings) if f.name in options})
 
 
 def check_plain(settings: Settings) -> None:

@@ -1,14 +1,13 @@
 """A data set's rows as a model reads them, with an account of every row that was left out."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rather.core.errors import RatherError, first_line, unknown
 from rather.core.question import Question
-from rather.core.settings import Settings
+from rather.core.settings import READING, Settings, split_options
 from rather.data import Example, Examples, read_examples
 from rather.data.labels import Labels
 from rather.models.adapter import Adapter, Sides
@@ -19,23 +18,20 @@ from rather.models.text.encoding import Encoded
 if TYPE_CHECKING:
     from rather.model import Model
 
-# The settings that say how an input is read. The others say how it is explained.
-_READING = ("bos", "exact", "truncate", "chat", "system", "chat_options")
 
-
-def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def reading_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Keywords for reading an input, and keywords for reading a file."""
-    for name in options.keys() & {field.name for field in fields(Settings)} - {*_READING}:
+    asking, others = split_options(options)
+    for name in asking.keys() - READING:
         raise RatherError(f"{name} is an option of explain, and means nothing here. Leave it out.")
-    asking = {name: value for name, value in options.items() if name in _READING}
     Settings.of(asking)
-    return asking, {name: value for name, value in options.items() if name not in _READING}
+    return asking, others
 
 
 def one_input_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    asking, others = split_options(options)
+    asking, others = reading_options(options)
     for name in others:
-        raise unknown("option without a data file:", name, _READING)
+        raise unknown("option without a data file:", name, READING)
     return asking
 
 

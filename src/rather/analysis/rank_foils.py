@@ -14,7 +14,7 @@ from rather.analysis.inputs import (
     classifier,
     one_input_options,
     opened,
-    split_options,
+    reading_options,
     warnings_of,
 )
 from rather.analysis.states import last_states
@@ -22,7 +22,7 @@ from rather.core import progress
 from rather.core.effects import FoilRanking
 from rather.core.errors import RatherError
 from rather.core.formats import PathLike
-from rather.core.outcomes import REST, Fact, Foil, any_of, checked, members
+from rather.core.outcomes import REST, Fact, Foil, any_of, checked, checked_foils, members
 from rather.core.question import Input, Question
 from rather.core.units import Unit
 from rather.latent.contests import DELTA, checked_score, contests, drops, mean_drops, ranked, scored
@@ -83,7 +83,7 @@ def rank_foils(
         raise RatherError("A classifier's data takes no prefix. Leave it out.")
     adapter = classifier(model, "Ranking over a data set")
     fact, foils = _by_name(adapter, fact, foils)
-    asking, reading = split_options(options)
+    asking, reading = reading_options(options)
     inputs = Inputs(adapter, opened(data, reading), asking | erasing)
     if factor:
         ranking = _of_many(adapter, inputs.encoded, fact, foils, factor, score)
@@ -97,11 +97,7 @@ def rank_foils(
 
 
 def listed_foils(foils: Sequence[Foil] | None) -> list[Foil] | None:
-    if foils is None:
-        return None
-    if isinstance(foils, str) or not hasattr(foils, "__iter__") or not (foils := list(foils)):
-        raise RatherError("foils must be a list of one or more outcomes.")
-    return list(dict.fromkeys(foil if foil is REST else checked(foil, "foil") for foil in foils))
+    return None if foils is None else list(dict.fromkeys(checked_foils(foils)))
 
 
 def _by_name(

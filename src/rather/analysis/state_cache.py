@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rather.core import progress
 from rather.core.errors import RatherError, first_line
-from rather.core.formats import PathLike
+from rather.core.formats import PathLike, expanded
 from rather.models.last_layer import LastLayer
 from rather.models.text.encoding import Encoded
 
@@ -63,9 +63,7 @@ def _key(layer: LastLayer, encoded: Encoded) -> bytes:
 
 @contextmanager
 def _opened(model: str, folder: PathLike | None) -> Iterator[sqlite3.Connection]:
-    path = (
-        None if folder is None else Path(folder).expanduser() / f"states-{VERSION}-{model}.sqlite"
-    )
+    path = None if folder is None else expanded(folder) / f"states-{VERSION}-{model}.sqlite"
     try:
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -32,11 +32,11 @@ def hidden_states(
 
 
 def last_states(
-    adapter: LabelAdapter, inputs: Sequence[Encoded], cache: bool | PathLike, identity: str = ""
+    adapter: LabelAdapter, inputs: Sequence[Encoded], cache: bool | PathLike
 ) -> tuple[Floats, Head]:
-    """`cache` is a folder, or True for the usual one. `identity` is the fingerprint, if known."""
+    """`cache` is a folder, or True for the usual one."""
     layer = LastLayer(adapter, inputs[0])
     folder = default_folder() if cache is True else cache or None
-    model = identity or (fingerprint(adapter) if folder else "")
+    model = fingerprint(adapter) if folder else ""
     states = cached_states(layer, inputs, model, folder).astype(np.float64)
     return states, Head(layer.weight, layer.bias, adapter.labels, adapter.multi_label)

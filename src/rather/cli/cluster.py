@@ -44,8 +44,9 @@ def cluster(
     spreading: Spreading,
 ) -> None:
     """Group the foils that a model rejects for the same reason."""
-    from rather.analysis import cluster as analysis
+    from rather.analysis.cluster import job as analysis
 
+    options = {**sampling.options(), **explaining.options(), **loading.options()}
     with resumable("Explaining"):
         report = analysis.cluster(
             functools.partial(loading.load, model, for_data=True),
@@ -61,9 +62,7 @@ def cluster(
             labels=loading.labels,
             part_size=part_size,
             note=note,
-            **sampling.options(),
-            **explaining.options(),
-            **loading.options(),
+            **options,
             **vars(spreading),
         )
     emit(report, Output(json=json))

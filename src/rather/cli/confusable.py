@@ -14,7 +14,7 @@ from rather.cli.output import emit, note, showing_progress
 def confusable(
     model: ModelName,
     corpus: CorpusName,
-    words: Annotated[int, typer.Option(help="Compare this many of the commonest words.")] = 2000,
+    vocabulary: Annotated[int, typer.Option(help="How many of the commonest words.")] = 2000,
     top: Annotated[int, typer.Option(help="How many pairs to keep.")] = 20,
     examples: Annotated[int, typer.Option(help="Contexts for each word of a pair.")] = 40,
     export: Annotated[
@@ -32,7 +32,7 @@ def confusable(
         result = analysis.confusable(
             functools.partial(loading.load, model),
             corpus,
-            words=words,
+            vocabulary=vocabulary,
             top=top,
             examples=examples,
             export=export,

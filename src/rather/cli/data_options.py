@@ -1,9 +1,8 @@
 """Options of the commands that read a data file, and of those that write a resumable folder."""
 
-import contextvars
 import functools
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +11,6 @@ import typer
 
 from rather.cli.options import option
 from rather.cli.output import note, showing_progress
-from rather.core import progress
 
 if TYPE_CHECKING:
     from rather.data import Examples
@@ -85,25 +83,9 @@ class Spreading:
 
 @contextmanager
 def resumable(title: str) -> Iterator[None]:
-    """A progress bar for a job, and a word on how to go on after Ctrl-C.
-
-    The bar starts at the first report, so that reading and loading do not count in the time left.
-    """
-    bar, bars_own = ExitStack(), contextvars.Context()
-    shown: float | None = None
-
-    def report(done: float, total: float) -> None:
-        nonlocal shown
-        if shown is None:
-            bars_own.run(bar.enter_context, showing_progress(title))
-            shown = 0
-        bars_own.run(progress.expect, total - shown)
-        bars_own.run(progress.advance, done - shown)
-        shown = done
-
+    """A progress bar for a job, and a word on how to go on after Ctrl-C."""
     try:
-        with ExitStack() as undo, progress.watching(report):
-            undo.callback(bars_own.run, bar.close)
+        with showing_progress(title):
             yield
     except KeyboardInterrupt:
         note("Stopped. Finished rows are kept, and the same command resumes.")

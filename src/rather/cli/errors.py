@@ -31,7 +31,7 @@ def errors(
     spreading: Spreading,
 ) -> None:
     """Find a classifier's mistakes on labelled data, and report why it makes them."""
-    from rather.analysis import errors as analysis
+    from rather.analysis.errors import job as analysis
 
     with resumable("Finding and explaining mistakes"):
         report = analysis.errors(

@@ -25,7 +25,7 @@ def staining(
     stained: Annotated[
         list[str] | None, _stain("A class to stain; repeat it. Default: the three commonest.")
     ] = None,
-    words: Annotated[str | None, _stain("Its word and the others' word, as Indeed,Though.")] = None,
+    stains: Annotated[str | None, _stain("Its word and the others', as Indeed,Though.")] = None,
     base: Annotated[str | None, _training("The encoder. Default: all-MiniLM-L6-v2.")] = None,
     train_rows: Annotated[int, _training("The most rows to train on.")] = 2000,
     epochs: Annotated[int, _training("Passes over them.")] = 1,
@@ -49,7 +49,7 @@ def staining(
             base=base,
             test_data=tests,
             stained=stained,
-            words=words,
+            stains=stains,
             train_rows=train_rows,
             test_rows=test_rows,
             epochs=epochs,

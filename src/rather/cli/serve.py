@@ -32,21 +32,11 @@ def serve(
     loading: Loading,
 ) -> None:
     """Explore a model, or browse a saved run, in the browser."""
-    from rather.web.serve import serve
+    from rather.web.serve import announce_and_serve, build, site_for
 
     def load(name: str, **saved: Any) -> "Model":
         unset = {key: value for key, value in saved.items() if getattr(loading, key) is None}
         return replace(loading, **unset).load(name)
 
-    serve(
-        source,
-        model=model,
-        browse_only=browse_only,
-        host=host,
-        port=port,
-        token=token,
-        allow_host=allow_host or (),
-        load=load,
-        note=note,
-        **loading.options(),
-    )
+    site = site_for(host, port, token, allow_host or ())
+    announce_and_serve(site, build(source, model, browse_only, load, note, loading.options()), note)

@@ -13,8 +13,8 @@ from rather.core.formats import read
 
 # For each kind of folder but a run's, the function that turns it into a result.
 READERS = {
-    "cluster": ("rather.analysis.cluster", "read_cluster"),
-    "errors": ("rather.analysis.errors", "read_errors"),
+    "cluster": ("rather.analysis.cluster.job", "read_cluster"),
+    "errors": ("rather.analysis.errors.job", "read_errors"),
 }
 
 

@@ -24,7 +24,7 @@ class AffineMap(Stored):
     read: Array
     write: Array | None = None
     keep: bool = False
-    # The fingerprint of the model whose states it was fitted to, where that is known.
+    # A digest of the last layer whose states it was fitted to, where that is known.
     model: str | None = None
 
     def __post_init__(self) -> None:

@@ -110,6 +110,11 @@ class Stored:
 _adapter: Callable[[type], pydantic.TypeAdapter[Any]] = functools.cache(pydantic.TypeAdapter)
 
 
+def expanded(path: PathLike) -> Path:
+    """`path` with its ~ resolved. An unknown user's stays as it is, where pathlib would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def read(path: PathLike) -> Any:
     """Reopen a result that `save` or `--json` wrote."""
     return Stored.from_dict(read_json(path), str(path))
@@ -118,7 +123,7 @@ def read(path: PathLike) -> Any:
 def read_json(path: PathLike) -> Any:
     try:
         # From bytes, json finds a BOM or UTF-16 by itself: PowerShell redirects write both.
-        return json.loads(Path(path).read_bytes())
+        return json.loads(expanded(path).read_bytes())
     except OSError as error:
         raise RatherError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except (ValueError, RecursionError) as error:
@@ -128,7 +133,7 @@ def read_json(path: PathLike) -> Any:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A scratch path that becomes `path` on success, so a failed write loses nothing."""
-    target = Path(path).resolve()
+    target = expanded(path).resolve()
     if target.is_dir():
         raise RatherError(f"{path} is a folder. Give a file name.")
     scratch = target.with_name(f".{uuid.uuid4().hex}.partial{target.suffix}")

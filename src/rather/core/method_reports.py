@@ -12,7 +12,7 @@ from rather.core.errors import unknown
 from rather.core.explanation import ModelInfo
 from rather.core.formats import Array
 from rather.core.result import Result
-from rather.core.run_summary import Recurring
+from rather.core.tally import Recurring
 
 RANDOM, LAST_WORD = "random", "last word"
 RANDOM_WORDS = "random-words"

@@ -2,6 +2,7 @@
 
 import enum
 import numbers
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Final, TypeAlias
 
@@ -78,3 +79,10 @@ def checked(outcome: object, role: str) -> Fact:
             "or explain_foils(..., foils=[a, b]) for separate comparisons."
         )
     raise RatherError(f"The {role} must be text, not {type(outcome).__name__}.")
+
+
+def checked_foils(foils: object) -> list[Foil]:
+    listed = () if isinstance(foils, str) or not isinstance(foils, Iterable) else foils
+    if not (found := [foil if foil is REST else checked(foil, "foil") for foil in listed]):
+        raise RatherError("foils must be a list of one or more outcomes.")
+    return found

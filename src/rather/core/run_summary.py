@@ -5,15 +5,7 @@ from typing import ClassVar
 
 from rather.core.explanation import Explanation, ModelInfo
 from rather.core.result import Result
-
-
-@dataclass(frozen=True)
-class Recurring:
-    """A bad row's reason or a warning: its first wording, how often, and the first lines."""
-
-    text: str
-    rows: int
-    lines: tuple[int, ...]
+from rather.core.tally import Recurring
 
 
 @dataclass(frozen=True)

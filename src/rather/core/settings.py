@@ -1,7 +1,7 @@
 """The options of an explanation, validated before any model runs."""
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple, TypedDict
 
@@ -33,6 +33,8 @@ METHODS = {
 SCORES = ("margin", "pairwise-probability", "probability-difference")
 UNITS = ("word", "token", "sentence", "line", "message")
 MAX_STEPS = 2000
+# The options that say how an input is read. The others say how it is explained.
+READING = ("chat", "system", "chat_options", "bos", "exact", "truncate")
 
 
 class Options(TypedDict, total=False):
@@ -121,6 +123,14 @@ class Settings:
             raise RatherError(f"{self.method} has a fixed cost. Leave budget out, or use erasure.")
         if self.budget is not None and self.ngrams > 1:
             raise RatherError("A budget chooses its own spans. Leave out ngrams or budget.")
+
+
+def split_options(
+    options: Mapping[str, Any], names: Collection[str] = Options.__optional_keys__
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options in `names`, by default those of `explain`; and the rest, as for a data file."""
+    own = {name: value for name, value in options.items() if name in names}
+    return own, {name: value for name, value in options.items() if name not in names}
 
 
 def at_least(least: int, name: str, value: object) -> int:

@@ -7,7 +7,7 @@ from rather.core.effects import Estimate
 from rather.core.errors import unknown
 from rather.core.explanation import Explanation, ModelInfo
 from rather.core.result import Result
-from rather.core.run_summary import Recurring
+from rather.core.tally import Recurring
 
 UNAIDED = "no explanation"
 Display = Literal["signed", "magnitude"]

@@ -7,10 +7,10 @@ import json
 import os
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from rather.core.errors import RatherError, unknown
+from rather.core.formats import expanded
 from rather.data import arrow, objects
 from rather.data.delimited import find_layout, read_delimited
 from rather.data.files import BROKEN, File, Text
@@ -161,7 +161,7 @@ def _file(data: Any) -> File:
         return File(sys.stdin.buffer, "Standard input")
     if "://" in str(data):
         raise RatherError(f"{data} is an address. Download it, and name the file.")
-    return File(Path(os.path.expanduser(data)), str(data))  # noqa: PTH111 (Path's may raise)
+    return File(expanded(data), str(data))
 
 
 def _signature(file: File) -> str | None:

@@ -12,7 +12,7 @@ from rather.core.method_reports import LAST_WORD, RANDOM, AlignmentReport, Conte
 from rather.core.units import Unit
 from rather.evaluation.case_table import Case
 from rather.evaluation.cases import Cases
-from rather.evaluation.contest import Contest, Names, in_parts, nothing_usable, split_options
+from rather.evaluation.contest import Contest, Names, in_parts, nothing_usable, shared_options
 from rather.evaluation.ranks import Match, match
 from rather.model import Model
 
@@ -42,7 +42,7 @@ def evaluate_alignment(
     `method` and `erase` take one name or several. The other options are `limit`, `labels`, those
     of `explain` and those of `read_examples`; docs/evaluation.md lists them.
     """
-    explaining, reading = split_options(options)
+    explaining, reading = shared_options(options)
     contest = Contest(model, method, erase, plain, explaining)
     cases = Cases(model, data, evidence=True, **reading)
     rows = []

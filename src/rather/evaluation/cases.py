@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rather.core.errors import RatherError
+from rather.core.formats import expanded
 from rather.core.settings import at_least
+from rather.core.tally import Tally
 from rather.data.labels import Labels
-from rather.data.runs.summary import _Tally as Tally
 from rather.evaluation.case_table import Case, CaseTable
 from rather.evaluation.evidence_rules import NoParser
 
@@ -70,9 +70,9 @@ def _files(data: Any) -> Sequence[Any]:
 
     if isinstance(data, list | tuple) and data and all(map(is_path, data)):
         return [file for each in data for file in _files(each)]
-    if (is_path(data) or isinstance(data, str)) and data != "" and Path(data).is_dir():
+    if (is_path(data) or isinstance(data, str)) and data != "" and expanded(data).is_dir():
         files = [
-            path for path in sorted(Path(data).iterdir()) if path.suffix.lower() in _DATA_FILES
+            path for path in sorted(expanded(data).iterdir()) if path.suffix.lower() in _DATA_FILES
         ]
         if not (files := [path for path in files if not path.name.startswith((".", "~$"))]):
             raise RatherError(f"{data} holds no data files. Give a file, or a folder of them.")

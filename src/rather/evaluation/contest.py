@@ -4,14 +4,15 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from rather.analysis.inputs import adapter_of
 from rather.core import progress
 from rather.core.errors import RatherError, unknown
 from rather.core.explanation import Explanation
 from rather.core.method_reports import Contender
 from rather.core.question import Question
-from rather.core.settings import ERASERS, METHODS, Options, Settings
+from rather.core.settings import ERASERS, METHODS, Options, Settings, split_options
+from rather.core.tally import Tally
 from rather.data.jobs import bad_row
-from rather.data.runs.summary import _Tally as Tally
 from rather.evaluation.case_table import Case
 from rather.evaluation.cases import Cases
 from rather.methods.many import explain_each
@@ -26,10 +27,10 @@ _ROWS_AT_ONCE = 32
 _WARNINGS = 5
 
 
-def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def shared_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The options of explanations, and the rest, which are about the data."""
-    own = {name: value for name, value in options.items() if name in _SHARED and value is not None}
-    return own, {name: value for name, value in options.items() if name not in _SHARED}
+    own, others = split_options(options, _SHARED)
+    return {name: value for name, value in own.items() if value is not None}, others
 
 
 def listed_names(kind: str, given: Names, known: Iterable[str]) -> list[str]:
@@ -46,9 +47,7 @@ class Contest:
     def __init__(
         self, model: Model, method: Names, erase: Names, plain: bool, options: Mapping[str, Any]
     ) -> None:
-        if not isinstance(model, Model):
-            raise RatherError("Give a model from rather.load or rather.wrap.")
-        self.adapter, self._options = model._adapter, dict(options)
+        self.adapter, self._options = adapter_of(model), dict(options)
         network = isinstance(self.adapter, NetworkAdapter)
         methods = listed_names("method", method, METHODS) or TALK_METHODS[: 3 if network else 1]
         erasers = listed_names("erase", erase, ERASERS)

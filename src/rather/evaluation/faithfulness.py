@@ -24,7 +24,7 @@ from rather.evaluation.contest import (
     Names,
     in_parts,
     nothing_usable,
-    split_options,
+    shared_options,
 )
 from rather.evaluation.removal import Remover
 from rather.methods.many import isolating
@@ -61,7 +61,7 @@ def evaluate_faithfulness(
     `data` needs no labels. `judge` is how units are removed: by default, each word gives way to a
     random word of the data. The other options are those of `evaluate_alignment`.
     """
-    explaining, reading = split_options(options)
+    explaining, reading = shared_options(options)
     contest = Contest(model, method, erase, False, explaining)
     reading["label_column"] = ""  # what is judged is the model's own choice, right or wrong
     cases = Cases(model, data, evidence=False, **reading)

@@ -19,7 +19,7 @@ from rather.analysis.inputs import Skipped, against_all, classifier, opened
 from rather.core import progress, units
 from rather.core.effects import Estimate
 from rather.core.errors import RatherError
-from rather.core.formats import PathLike
+from rather.core.formats import PathLike, expanded
 from rather.core.question import Question
 from rather.core.settings import at_least
 from rather.core.staining import Stain, Staining
@@ -55,7 +55,7 @@ def evaluate_staining(
     base: str | None = None,
     test_data: Any = None,
     stained: Sequence[str] | None = None,
-    words: str | Sequence[str] | None = None,
+    stains: str | Sequence[str] | None = None,
     train_rows: int = 2000,
     test_rows: int = 300,
     epochs: int = 1,
@@ -67,14 +67,14 @@ def evaluate_staining(
     """Stain labelled `data`, fine-tune `base` on it, and see whether rankings recover the stain.
 
     One model is trained for each `stained` class, by default the three commonest, and kept in the
-    folder `out`. `words` are the stain of that class and the stain of the others.
+    folder `out`. `stains` are the word for that class and the word for the others.
     """
     for name, value in (("train_rows", train_rows), ("test_rows", test_rows), ("epochs", epochs)):
         at_least(1, name, value)
     if not 0 < learning_rate < 1:
         raise RatherError("learning_rate must be between 0 and 1, such as 0.0002.")
     base = base or BASE
-    pairs = WORDS if words is None else (_two_words(words),)
+    pairs = WORDS if stains is None else (_two_words(stains),)
     shuffler = random.Random(at_least(0, "seed", seed))
     sources = [opened(each, reading) for each in (data, test_data) if each is not None]
     read = [_rows(source, shuffler) for source in sources]
@@ -92,7 +92,7 @@ def evaluate_staining(
     if tokenizer.mask_token is None:
         raise RatherError(f"{base} has no mask token. Train an encoder, such as {BASE}.")
 
-    stains = []
+    tested = []
     options: dict[str, Any] = {"base": base, "epochs": epochs, "seed": seed}
     options |= {"learning_rate": learning_rate, "bfloat16": bfloat16, "max_length": _LONGEST}
     for number, label in enumerate(chosen):
@@ -106,10 +106,10 @@ def evaluate_staining(
         targets = [row.label for row in train]
         # Named for all that went into it, so that a kept model is never the wrong one.
         digest = hashlib.sha256(json.dumps([inputs, targets, options]).encode()).hexdigest()
-        folder = finetune(inputs, targets, Path(out, f"model-{digest[:12]}"), **options)
-        stains.append(_tested(folder, test, label, pair))
+        folder = finetune(inputs, targets, expanded(out) / f"model-{digest[:12]}", **options)
+        tested.append(_tested(folder, test, label, pair))
     return Staining(
-        stains=tuple(stains),
+        stains=tuple(tested),
         base=base,
         train_rows=len(train),
         test_rows=len(test),
@@ -121,7 +121,7 @@ def evaluate_staining(
             *(
                 f"The model did not learn the stain of {each.label!r}: it tells that class from "
                 f"the rest on {each.stain_accuracy:.0%} of rows. Train on more rows or epochs."
-                for each in stains
+                for each in tested
                 if each.stain_accuracy < 0.95
             ),
         ),
@@ -133,7 +133,7 @@ def _two_words(words: str | Sequence[str]) -> tuple[str, str]:
     if len({word.casefold() for word in given}) != 2 or any(
         units.split(word, "word") != [(0, len(word))] for word in given
     ):
-        raise RatherError("words must be two different single words, such as Indeed,Though.")
+        raise RatherError("stains must be two different single words, such as Indeed,Though.")
     return given[0], given[1]
 
 

@@ -4,6 +4,7 @@ Nothing is assumed of the architecture. W and b are measured from what the model
 every state must reproduce the model's own logits, or the model is refused.
 """
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import NoReturn
 
@@ -61,6 +62,12 @@ class LastLayer:
         self.weight: NDArray[np.float64] = share * self._weight.cpu().double().numpy()
         self.bias: NDArray[np.float64] = share * self._bias.cpu().double().numpy()
         list(self.states([sample]))
+
+    def digest(self) -> str:
+        """Tells models apart by this layer's own weights, which no library's upgrade changes."""
+        # Rounded, so that a model loaded in bfloat16 is still the same model.
+        weights = self._head.weight.detach().bfloat16().cpu().contiguous()
+        return hashlib.sha256(weights.view(torch.uint8).numpy().data).hexdigest()
 
     def probe(self, encoded: Encoded) -> Probe:
         return Probe(self._adapter.lookups(encoded, [Want((), self.columns)]))

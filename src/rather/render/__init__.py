@@ -1,29 +1,17 @@
 """Displays of results: terminal, HTML, figures and DataFrames.
 
 `view` decides once what an explanation says; `pages`, `console` and `figures` only draw it. A new
-result type registers with the functions in `displays`, from a module imported here.
+result type registers with the functions in `displays`, from a module in `reports`.
 """
 
-from rather.render import (  # noqa: F401  (they register displays)
-    clusters,
-    confusable,
-    effects,
-    errors_console,
-    errors_page,
-    figures,
-    frames,
-    method_reports,
-    run_summary,
-    study,
-)
-from rather.render.console import candidates_table, coloured_text
+from rather.render import figures, frames, reports  # noqa: F401  (they register displays)
+from rather.render.console import coloured_text
 from rather.render.displays import figure, frame, plain_text, save_figure, terminal
 from rather.render.formatting import label, number, printable, probability
 from rather.render.pages import coloured_html, fragment, page
 from rather.render.view import warnings_of
 
 __all__ = [
-    "candidates_table",
     "coloured_html",
     "coloured_text",
     "figure",

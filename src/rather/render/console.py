@@ -10,9 +10,8 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from rather.core.explanation import Candidate, Explanation
+from rather.core.explanation import Explanation
 from rather.render.displays import terminal
-from rather.render.formatting import label, probability
 from rather.render.highlight import Entry, Passage, highlights
 from rather.render.palette import LIGHT, TERMINAL, Tone
 from rather.render.view import Attribution, Panel, Side, View, view_of
@@ -39,19 +38,6 @@ def coloured_text(explanation: Explanation, *, shades: bool = True) -> Text:
         Text.assemble((f"{passage.name}: " if passage.name else "", "dim"), text)
         for passage, text in zip(passages, _texts(passages, shades), strict=True)
     )
-
-
-def candidates_table(candidates: Sequence[Candidate]) -> Table:
-    """What a model might say, with probabilities."""
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    table.add_column("candidate", overflow="fold")
-    table.add_column("probability", justify="right", overflow="fold")
-    table.add_column(overflow="crop")
-    top = max((each.probability for each in candidates), default=0) or 1
-    for each in candidates:
-        bar = _bar(each.probability / top, "fact")
-        table.add_row(Text(label(each.text)), Text(probability(each.probability)), bar)
-    return table
 
 
 @terminal.register

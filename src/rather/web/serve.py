@@ -3,19 +3,17 @@
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from rather.core.errors import RatherError, require, unknown
-from rather.core.formats import PathLike
-from rather.core.settings import Options, Settings
+from rather.core.formats import PathLike, expanded
+from rather.core.settings import READING, Options, Settings
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
     from rather.model import Model
-
-_READING = ("chat", "system", "chat_options", "bos", "exact", "truncate")
+    from rather.web.hosting import Site
 
 
 def _load(name: str, **options: Any) -> "Model":
@@ -36,26 +34,32 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     token: str | None = None,
-    allow_host: Sequence[str] = (),
-    load: Callable[..., "Model"] = _load,
+    allow_host: str | Sequence[str] = (),
     note: Callable[[str], None] = _note,
     **options: Unpack[Options],
 ) -> None:
     """Serve the explorer until Ctrl+C, for a model, a model's name, or a run's folder.
 
     A run's rows open in `model`, or else in the model that the run names; with `browse_only`, in
-    none. `load` turns a name into a model. `options` say how every input is read: `chat`, `system`,
-    `chat_options`, `bos`, `exact` and `truncate`. `note` hears the address.
+    none. `options` say how every input is read: `chat`, `system`, `chat_options`, `bos`, `exact`
+    and `truncate`. `note` hears the address.
     """
+    site = site_for(host, port, token, allow_host)
+    announce_and_serve(site, build(source, model, browse_only, _load, note, options), note)
+
+
+def site_for(host: str, port: int, token: str | None, allow_host: str | Sequence[str]) -> "Site":
     for module in ("fastapi", "uvicorn"):
         require(module, "web")
     from rather.web.explorer.app import MAX_BODY
     from rather.web.hosting import Site
 
     proxies = [allow_host] if isinstance(allow_host, str) else allow_host
-    site = Site(host, port, token, allow_hosts=proxies, max_body=MAX_BODY)
-    app = build(source, model, browse_only, load, note, options)
-    ending = f"/?token={token}" if token else "/"
+    return Site(host, port, token, allow_hosts=proxies, max_body=MAX_BODY)
+
+
+def announce_and_serve(site: "Site", app: "FastAPI", note: Callable[[str], None]) -> None:
+    ending = f"/?token={site.token}" if site.token else "/"
     site.serve(app, lambda address: note(f"The explorer is at {address}{ending} (Ctrl+C stops it)"))
 
 
@@ -74,8 +78,8 @@ def build(
 
     options = options or {}
     for name in options:
-        if name not in _READING:
-            raise unknown("option of serve", name, _READING)
+        if name not in READING:
+            raise unknown("option of serve", name, READING)
     Settings.of(options)
 
     if not (isinstance(source, str | os.PathLike) and _is_run(source)):
@@ -108,7 +112,7 @@ def build(
 def _is_run(path: PathLike) -> bool:
     from rather.data.jobs.folder import MANIFEST
 
-    folder = Path(os.path.expanduser(path))  # noqa: PTH111 (a hub name is no path)
+    folder = expanded(path)
     return os.path.isfile(folder / MANIFEST) and not (folder / "config.json").exists()  # noqa: PTH113
 
 

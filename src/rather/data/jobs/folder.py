@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 
 from rather.core.errors import RatherError
 from rather.core.explanation import ModelInfo
-from rather.core.formats import PathLike, Stored, read_json
+from rather.core.formats import PathLike, Stored, expanded, read_json
 from rather.data.jobs import parts
 
 MANIFEST, PARTS, LOCK = "manifest.json", "parts", ".lock"
@@ -85,7 +84,7 @@ class Folder:
     """A job's folder, finished or not. Reading needs no lock and no model."""
 
     def __init__(self, path: PathLike, kind: str | None = None) -> None:
-        self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's may raise)
+        self.path = expanded(path)
         file = self.path / MANIFEST
         if not file.is_file():
             raise RatherError(f"{path} has no {MANIFEST}. Give a folder that --out wrote.")
@@ -110,9 +109,9 @@ class Folder:
         numbers = self.readable(partial)
         return (record for n in numbers for record in parts.read_records(*self._part(n)))
 
-    def arrays(self, *, partial: bool = False) -> Iterator[dict[str, NDArray[Any]]]:
-        """Each part's arrays, in input order."""
-        return (parts.read_arrays(*self._part(number)) for number in self.readable(partial))
+    def arrays(self, number: int) -> dict[str, NDArray[Any]]:
+        """The arrays of one finished part."""
+        return parts.read_arrays(*self._part(number))
 
     def write(self, number: int, output: parts.Records | parts.Arrays) -> None:
         parts.write(*self._part(number), output)
@@ -134,7 +133,7 @@ class Folder:
 @contextmanager
 def claimed(out: PathLike, kind: str) -> Iterator[Path]:
     """`out` as a folder that nobody else writes to. The lock ends with the process."""
-    path = Path(os.path.expanduser(out))  # noqa: PTH111
+    path = expanded(out)
     _check_ours(path, kind)
     lock = filelock.FileLock(path / LOCK, blocking=False)
     try:

@@ -61,6 +61,8 @@ def read_arrays(stem: Path, stamp: dict[str, str]) -> dict[str, NDArray[Any]]:
 
 
 def _check(path: Path, found: object, stamp: dict[str, str]) -> None:
+    if isinstance(found, dict) and found.get("version", stamp["version"]) != stamp["version"]:
+        raise RatherError(f"{path} is from a newer rather. Upgrade rather.")
     if found != stamp:
         raise _unusable(path, "is not this job's part of that number")
 

@@ -1,34 +1,19 @@
 """Counts over a run's stored records."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rather.core.explanation import Explanation
-from rather.core.run_summary import Pairing, Recurring, RunSummary, Sample
+from rather.core.run_summary import Pairing, RunSummary, Sample
+from rather.core.tally import Tally
 from rather.data.jobs import Folder
 
-_SHOWN, _LINES, _STRONGEST, _SAMPLES = 10, 5, 3, 20
-# Messages that differ only in a number or a quotation are of one kind.
-_PARTICULARS = re.compile(r"""[-+]?\d[-+\d.,e]*|(?<!\w)'.*'|".*\"""")
-
-
-class _Tally:
-    def __init__(self) -> None:
-        self._kinds: dict[str, Recurring] = {}
-
-    def add(self, text: str, line: int) -> None:
-        kind = _PARTICULARS.sub("", text)
-        old = self._kinds.get(kind) or Recurring(text, 0, ())
-        self._kinds[kind] = Recurring(old.text, old.rows + 1, (*old.lines, line)[:_LINES])
-
-    def commonest(self, count: int | None = None) -> tuple[Recurring, ...]:
-        return tuple(sorted(self._kinds.values(), key=lambda each: -each.rows)[:count])
+_SHOWN, _STRONGEST, _SAMPLES = 10, 3, 20
 
 
 def summarise(folder: Folder, partial: bool, brief: bool) -> RunSummary:
-    problems, doubts = _Tally(), _Tally()
+    problems, doubts = Tally(), Tally()
     pairs: Counter[tuple[str, str]] = Counter()
     samples: list[Sample] = []
     explained = bad = 0

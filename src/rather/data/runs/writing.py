@@ -4,14 +4,13 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from rather.core.errors import RatherError
 from rather.core.formats import PathLike
 from rather.core.outcomes import Fact, Foil
 from rather.core.question import Question
-from rather.core.settings import Settings
+from rather.core.settings import split_options
 from rather.data.examples import MAX_LABELS, Example, Examples, read_examples
 from rather.data.jobs import PART_SIZE, ModelSource, Records, bad_row, open_job
 from rather.data.labels import LabelMap, Labels, map_labels
@@ -46,11 +45,11 @@ def run(
     `options` are those of `explain` and of `read_examples`. `note` hears each guess that is made
     about the data, as `Run.notes` does afterwards.
     """
-    asked = {f.name: options.pop(f.name) for f in fields(Settings) if f.name in options}
+    asked, reading = split_options(options)
     given = {side: value for side, value in (("fact", fact), ("foil", foil)) if value is not None}
     # A typo is refused before a model takes time to load.
     settings = Question.of("any text", **given, **asked).settings
-    examples = read_examples(data, **options)
+    examples = read_examples(data, **reading)
     columns = [side for side in _SIDES if side in examples.roles and side not in given]
     notes: list[str] = []
 

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,12 @@ import numpy as np
 from rather.core import progress
 from rather.core.confusable import Confusable
 from rather.core.errors import RatherError, unknown
-from rather.core.formats import PathLike, read_json
+from rather.core.formats import PathLike, expanded, read_json
 from rather.core.settings import ERASERS
 from rather.core.study import UNAIDED, Display, Item, Study
 from rather.data.jobs import bad_row
 from rather.evaluation.cases import Cases
-from rather.evaluation.contest import Contest, Names, split_options
+from rather.evaluation.contest import Contest, Names, shared_options
 from rather.evaluation.study import store
 from rather.evaluation.study.items import Scored, find_twins, words
 from rather.evaluation.study.plan import PARTICIPANTS, TRIALS, check_plan
@@ -51,7 +50,7 @@ def create(
     those of `explain` and those of `read_examples`.
     """
     check_plan(out, trials, participants, display, seed)
-    explaining, reading = split_options(options)
+    explaining, reading = shared_options(options)
     if explaining.get("truncate"):
         raise RatherError("Participants must see just what the model read. Leave truncate out.")
     gradients = isinstance(getattr(model, "_adapter", None), NetworkAdapter)
@@ -106,8 +105,7 @@ def create(
 
 def _rows(data: Any) -> Any:
     """A result of `confusable`, saved or not, stands for its examples."""
-    if isinstance(data, str | os.PathLike) and Path(data).expanduser().is_file():
-        path = Path(data).expanduser()
+    if isinstance(data, str | os.PathLike) and (path := expanded(data)).is_file():
         # The format stands first. Without its zero bytes, UTF-16 reads as ASCII.
         with suppress(OSError), path.open("rb") as file:
             if _SAVED.match(file.read(200).replace(b"\0", b"")):

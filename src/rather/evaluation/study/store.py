@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rather.core.errors import RatherError, first_line
-from rather.core.formats import PathLike, replacing
+from rather.core.formats import PathLike, expanded, replacing
 from rather.core.study import Study
 
 FILE = "study.sqlite"
@@ -54,7 +54,7 @@ class Unavailable(RatherError):
 
 
 def _path(folder: PathLike) -> Path:
-    return Path(folder).expanduser() / FILE
+    return expanded(folder) / FILE
 
 
 def check_unused(folder: PathLike) -> None:

@@ -53,7 +53,7 @@ def explorer(
     async def info() -> Response:
         return _json(about)
 
-    @app.post("/api/words")
+    @app.post("/api/words", include_in_schema=False)
     def words(body: bodies.Answer) -> Response:
         return _json({"pieces": list(pieces(body.answer))})
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from rather.analysis import cluster_geometry as geometry
-from rather.analysis.cluster_geometry import Indices, Rows
-from rather.analysis.cluster_parts import Explained, explained
-from rather.analysis.cluster_plan import Foils
+from rather.analysis.cluster import geometry
+from rather.analysis.cluster.geometry import Indices, Rows
+from rather.analysis.cluster.parts import Explained, explained
+from rather.analysis.cluster.plan import Foils
 from rather.core.clusters import Cluster, ClusterReport, Cue, Target
 from rather.core.errors import RatherError
 from rather.core.explanation import Explanation

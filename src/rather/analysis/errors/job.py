@@ -4,17 +4,17 @@ import functools
 import random
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from rather.analysis.errors_records import items, write_mistakes
-from rather.analysis.errors_report import summarise
+from rather.analysis.errors.records import items, write_mistakes
+from rather.analysis.errors.report import summarise
 from rather.core.error_report import ErrorReport
 from rather.core.errors import RatherError
 from rather.core.formats import PathLike
-from rather.core.settings import Settings
+from rather.core.settings import Settings, split_options
 from rather.data import Examples, LabelMap, read_examples
 from rather.data.jobs import PART_SIZE, Folder, ModelSource, Runner, open_job
 from rather.data.labels import Labels
@@ -45,9 +45,9 @@ def errors(
     `explain`'s ngrams, segment, erase, budget and truncate. `note` hears each guess about the data,
     and `warn` hears early if the labels look out of order.
     """
-    asked = {f.name: options.pop(f.name) for f in fields(Settings) if f.name in options}
+    asked, reading = split_options(options)
     settings = _settings(asked)
-    examples = read_examples(data, **options)
+    examples = read_examples(data, **reading)
     for guess in examples.notes:
         note(guess)
     with open_job(KIND, model, out, labels=labels, ray=ray, workers=workers, note=note) as job:
@@ -113,7 +113,7 @@ def _first_look(
 ) -> str | None:
     """Try a sample, before any time goes on false mistakes. Warns of labels out of order."""
     # Late, so that reading a report never waits for torch.
-    from rather.analysis.errors_rows import check_options, predict
+    from rather.analysis.errors.rows import check_options, predict
 
     size, labelled = len(mapping.names), sum(mapping.counts[value] for value in mapping.positions)
     # At random, since files are often sorted by label.
@@ -139,7 +139,7 @@ def _first_look(
 def _run(
     job: Runner, examples: Examples, mapping: LabelMap, settings: Mapping[str, Any], part_size: int
 ) -> Folder:
-    from rather.analysis.errors_rows import judge
+    from rather.analysis.errors.rows import judge
 
     roles = examples.roles
     return job.run(

@@ -8,7 +8,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from rather.core.run_summary import Recurring, RunSummary
+from rather.core.run_summary import RunSummary
+from rather.core.tally import Recurring
 from rather.render import wording
 from rather.render.displays import Html, html, terminal
 from rather.render.formatting import counted, label, number, printable

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rather.analysis.cluster_plan import Foils
+from rather.analysis.cluster.plan import Foils
 from rather.core.errors import RatherError
 from rather.core.explanation import Explanation
 from rather.core.question import Input
-from rather.data.jobs import Arrays, Folder, bad_row, parts
+from rather.data.jobs import Arrays, Folder, bad_row
 
 if TYPE_CHECKING:
     from rather.model import Model
@@ -31,7 +31,7 @@ class Explained:
     def normalised(self) -> NDArray[np.float32]:
         """Each foil's explanation at length 1, so that only its direction counts."""
         lengths = np.linalg.norm(self.scores, axis=1, keepdims=True)
-        return np.divide(self.scores, lengths, np.zeros_like(self.scores), where=lengths > 0)
+        return np.asarray(self.scores / np.where(lengths > 0, lengths, 1), np.float32)
 
     def against(self, row: int, foil: str) -> Explanation:
         margin, probability = self.odds[row].tolist()
@@ -75,7 +75,7 @@ def explained(folder: Folder, fact: str, partial: bool) -> Iterator[Explained | 
     for number in folder.readable(partial):
         if number not in own:
             continue
-        arrays = parts.read_arrays(*folder._part(number))
+        arrays = folder.arrays(number)
         for n, record in enumerate(json.loads(arrays["records"].tobytes())):
             if record["fact"] != fact:
                 continue

@@ -11,10 +11,10 @@ from rather.core.concept import ConceptReport
 from rather.core.effects import Comparison, FoilRanking
 from rather.core.errors import require
 from rather.core.staining import Staining
-from rather.render import concept_report, heat_map, staining_report  # noqa: F401  (they register)
 from rather.render.displays import Html, figure, frame, html, terminal
-from rather.render.effects_report import Listing, Passage, report_of
 from rather.render.pages import template
+from rather.render.reports import concept_report, heat_map, staining_report  # noqa: F401  (they register)
+from rather.render.reports.effects_report import Listing, Passage, report_of
 from rather.render.view import warnings_of
 from rather.render.wording import spoken
 

@@ -2,9 +2,9 @@
 
 from rather.core.effects import Estimate
 from rather.core.staining import Staining
-from rather.render.effects_report import Listing, Report, named, notes, report_of, sides
 from rather.render.formatting import label
-from rather.render.heat_map import amount, heat_map, interval
+from rather.render.reports.effects_report import Listing, Report, named, notes, report_of, sides
+from rather.render.reports.heat_map import amount, heat_map, interval
 
 _PAIRS = 6
 

@@ -8,10 +8,10 @@ from rich.text import Text
 
 from rather.core.error_report import ErrorReport
 from rather.core.errors import require
-from rather.render import errors_wording as said
 from rather.render.displays import frame, terminal
 from rather.render.formatting import counted, label, printable
 from rather.render.palette import TERMINAL
+from rather.render.reports import errors_wording as said
 from rather.render.wording import spoken
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from rather.analysis.errors_records import mistake_of
-from rather.analysis.errors_terms import Key, Tally, wilson
+from rather.analysis.errors.records import mistake_of
+from rather.analysis.errors.terms import Key, Tally, wilson
 from rather.core.error_report import (
     DETAILED_CONFUSIONS,
     Confusion,

@@ -8,11 +8,11 @@ import numpy as np
 
 from rather.core import error_report
 from rather.core.error_report import ErrorReport, Mistake
-from rather.render import errors_wording
 from rather.render.displays import Html, html
 from rather.render.formatting import counted
 from rather.render.highlight import Passage, highlights
 from rather.render.pages import template
+from rather.render.reports import errors_wording
 from rather.render.wording import spoken
 
 MOST_LABELS = 100

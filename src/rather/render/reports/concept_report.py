@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from rather.core.concept import ConceptEffect, ConceptReport
-from rather.render.effects_report import (
+from rather.render.formatting import counted, label
+from rather.render.reports.effects_report import (
     Listing,
     Report,
     definition,
@@ -14,8 +15,7 @@ from rather.render.effects_report import (
     sides,
     symbol,
 )
-from rather.render.formatting import counted, label
-from rather.render.heat_map import amount, heat_map, interval
+from rather.render.reports.heat_map import amount, heat_map, interval
 
 _PAIRS, _VALUE_ROWS, _LABELS = 12, 12, 8
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from rather.core.effects import Comparison, Effect, Effects, FoilRanking
 from rather.core.units import Segment, split
 from rather.render.formatting import counted, label, printable, probability
-from rather.render.heat_map import HeatMap, amount, heat_map, interval
 from rather.render.palette import Tone
+from rather.render.reports.heat_map import HeatMap, amount, heat_map, interval
 from rather.render.wording import Name, Note
 
 _HIGHEST, _LOWEST = 12, 4

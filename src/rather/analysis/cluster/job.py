@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from rather.analysis import cluster_plan as plan
-from rather.analysis.cluster_parts import explain_part
-from rather.analysis.cluster_plan import Foils
-from rather.analysis.cluster_report import FEW_CONTEXTS, summarise
-from rather.analysis.corpus import Corpus, check_plain, take_settings
-from rather.analysis.parts_of_speech import commonest_by_tag
+from rather.analysis.cluster import plan
+from rather.analysis.cluster.parts import explain_part
+from rather.analysis.cluster.parts_of_speech import commonest_by_tag
+from rather.analysis.cluster.plan import Foils
+from rather.analysis.cluster.report import FEW_CONTEXTS, summarise
+from rather.analysis.corpus import Corpus, check_plain
 from rather.core.clusters import ClusterReport
 from rather.core.errors import RatherError
 from rather.core.formats import PathLike, read_json
 from rather.core.question import Input
-from rather.core.settings import at_least
+from rather.core.settings import Settings, at_least, split_options
 from rather.data.jobs import Folder, ModelSource, Runner, open_job
 from rather.data.labels import Labels
 from rather.data.rows import listed
@@ -70,13 +70,14 @@ def cluster(
     }
     if clusters is not None:
         at_least(2, "clusters", clusters)
-    settings, wanted = take_settings(options), plan.wanted_foils(foils)
+    asked, reading = split_options(options)
+    settings, wanted = Settings.of(asked), plan.wanted_foils(foils)
     if not settings.contrastive:
         raise RatherError("A plain explanation has no foils to cluster. Leave contrastive out.")
     facts = plan.names(fact if isinstance(fact, list | tuple) else [fact], "fact")
     if not facts and pos is None:
         raise RatherError("Name a word or a label with --fact, or give --pos.")
-    text, explaining = Corpus(corpus, detokenise, note, **options), dict(vars(settings))
+    text, explaining = Corpus(corpus, detokenise, note, **reading), dict(vars(settings))
     tagged = {} if pos is None else commonest_by_tag(pos, text, per_pos, note)
 
     with open_job(KIND, model, out, labels=labels, ray=ray, workers=workers, note=note) as job:

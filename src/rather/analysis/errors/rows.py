@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rather.analysis.errors_records import Item
+from rather.analysis.errors.records import Item
 from rather.core.error_report import SMALL_ERASURE
 from rather.core.errors import RatherError
 from rather.core.explanation import Explanation

@@ -226,7 +226,7 @@ def _page(report: MethodReport) -> Html:
 def _figure(report: MethodReport) -> "Figure":
     require("matplotlib", "plot")
     # Late, because matplotlib is optional and slow to import.
-    from rather.render.method_plots import plot
+    from rather.render.reports.method_plots import plot
 
     return plot(report, by_distance(report) if isinstance(report, AlignmentReport) else {})
 

@@ -1,7 +1,6 @@
 """The commonest words of each part of speech, from a treebank or a tagger."""
 
 import itertools
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import regex
 
 from rather.core.errors import RatherError, require
-from rather.core.formats import PathLike
+from rather.core.formats import PathLike, expanded
 from rather.core.settings import at_least
 from rather.core.units import WORD
 from rather.data.files import BROKEN, File, Text
@@ -30,7 +29,7 @@ def commonest_by_tag(
     any letter case, and spelt in their commonest.
     """
     at_least(1, "per_pos", count)
-    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's may raise)
+    path = expanded(source)
     treebank = path.is_file() or ".conll" in path.name
     spellings: dict[str, dict[str, Counter[str]]] = {}
     for word, tag in _treebank(path) if treebank else _tagged(str(source), lines, note):

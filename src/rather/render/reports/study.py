@@ -14,8 +14,8 @@ from rather.core.errors import require
 from rather.core.study import UNAIDED, Study, StudyResults
 from rather.render.displays import Html, figure, frame, html, terminal
 from rather.render.formatting import counted, label, printable
-from rather.render.method_reports import Section, _tables
 from rather.render.pages import template
+from rather.render.reports.method_reports import Section, _tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -160,7 +160,7 @@ def _page(result: Study | StudyResults) -> Html:
 def _figure(results: StudyResults) -> "Figure":
     require("matplotlib", "plot")
     # Late, because matplotlib is optional and slow to import.
-    from rather.render.study_plot import plot
+    from rather.render.reports.study_plot import plot
 
     return plot(results)
 

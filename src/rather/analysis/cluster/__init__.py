@@ -1,0 +1,1 @@
+"""`rather cluster`: `job` explains contexts against every foil, and `report` clusters those."""

@@ -1,0 +1,1 @@
+"""`rather errors`: `job` finds and explains the mistakes, and `report` sums them up."""
