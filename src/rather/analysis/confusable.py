@@ -42,7 +42,7 @@ def confusable(
 
     P(a, b) is the probability of b, summed over the positions whose true word is a, and divided by
     the number of all positions. Each word of a pair gets up to `examples` contexts, which `export`
-    writes as a table for `run`. `options` are those of `read_examples`, and `bos`.
+    writes as a table for `run`. `options` are those in docs/data.md, and `bos`.
     """
     for name, value in (("top", top), ("examples", examples), ("context_tokens", context_tokens)):
         at_least(1, name, value)

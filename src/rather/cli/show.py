@@ -38,8 +38,12 @@ def show(
     """Show a saved result or folder again, or export a run. No model is loaded."""
     from rather.data.jobs import Folder
     from rather.data.runs import read_run
+    from rather.evaluation.study.store import FILE as STUDY
 
-    kind = Folder(path).manifest.kind if path.is_dir() else None
+    if (path / STUDY).is_file():
+        kind: str | None = "study"
+    else:
+        kind = Folder(path).manifest.kind if path.is_dir() else None
     if kind not in ("run", "errors") and (line, export, per) != (None, None, None):
         raise RatherError("--line, --export and --per are for a folder from `run` or `errors`.")
     if (export is None and per is not None) or (export is not None and line is not None):
@@ -49,6 +53,10 @@ def show(
         note(f"Wrote {export}")
     if kind is None:
         emit(read(path), output)
+    elif kind == "study":
+        from rather.study import results
+
+        emit(results(path), output)
     elif line is not None:
         emit(read_run(path, partial=True).explanation(line), output)
     elif kind in READERS:

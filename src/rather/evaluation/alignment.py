@@ -40,7 +40,7 @@ def evaluate_alignment(
     """How high does each method rank the evidence that `data` gives for each decision?
 
     `method` and `erase` take one name or several. The other options are `limit`, `labels`, those
-    of `explain` and those of `read_examples`; docs/evaluation.md lists them.
+    of `explain` and those in docs/data.md; docs/evaluation.md lists them.
     """
     explaining, reading = shared_options(options)
     contest = Contest(model, method, erase, plain, explaining)

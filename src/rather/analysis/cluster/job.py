@@ -60,7 +60,7 @@ def cluster(
     `pos` adds the `per_pos` commonest words of each part of speech, from a CoNLL-U file or a spaCy
     pipeline. `foils` is a number of frequent words, a list or a file. The folder `out` gets
     report.html, report.json and every explanation: the same call resumes, and another number of
-    `clusters` explains nothing again. `options` are those of `read_examples` and of `explain`.
+    `clusters` explains nothing again. `options` are those in docs/data.md and of `explain`.
     """
     sampling = {
         "contexts": at_least(2, "contexts", contexts),

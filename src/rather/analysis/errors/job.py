@@ -41,7 +41,7 @@ def errors(
     """Predict every labelled row of `data`, and explain each mistake as predicted rather than gold.
 
     The folder `out` gets report.html, mistakes.csv and every explanation; the same call resumes.
-    `labels` says what the data's labels mean. `options` are those of `read_examples`, and
+    `labels` says what the data's labels mean. `options` are those in docs/data.md, and
     `explain`'s ngrams, segment, erase, budget and truncate. `note` hears each guess about the data,
     and `warn` hears early if the labels look out of order.
     """

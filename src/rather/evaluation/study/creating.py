@@ -47,7 +47,7 @@ def create(
 
     `data` holds minimal pairs, rows with a fact and a foil, or a result of `confusable`. Each
     `method` gives a plain and a contrastive condition. The other options are `limit`, `labels`,
-    those of `explain` and those of `read_examples`.
+    those of `explain` and those in docs/data.md.
     """
     check_plan(out, trials, participants, display, seed)
     explaining, reading = shared_options(options)

@@ -1,0 +1,155 @@
+"""Lists the public surface. After adding to it, run `python -m tests.release.surface`."""
+
+import dataclasses
+import importlib
+import inspect
+import json
+import tempfile
+import typing
+from pathlib import Path
+
+import typer.main
+
+import rather
+import rather.latent
+from rather.cli import app
+from rather.core import settings
+from rather.core.explanation import Candidate, Scored
+from rather.core.formats import FORMATS, Stored
+from rather.data.runs import Run
+from rather.data.runs.rows import COLUMNS, RunRow
+from rather.models.loading import TASKS
+from rather.web.serve import build
+
+LISTING = Path(__file__).with_name("surface.txt")
+# Users get these from the library, and never make them.
+RETURNED = (rather.Model, Run, RunRow, Candidate, Scored)
+_CONSTRUCTED = (rather.latent.Head,)
+_ONLY_FOR_THE_LIBRARY = {"FORMAT", "VERSION", "of", "flat", "checked"}
+
+
+def parameters(function):
+    """Each with its place if it has one, and its default if that is a plain value."""
+    for place, each in enumerate(inspect.signature(function).parameters.values()):
+        if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            yield "*" * (1 + (each.kind is each.VAR_KEYWORD))
+        elif each.name != "self":
+            name = each.name if each.kind is each.KEYWORD_ONLY else f"{place}:{each.name}"
+            required = each.default is each.empty
+            yield name + ("!" if required else "=" if callable(each.default) else default(each))
+
+
+def default(parameter):
+    value = parameter.default
+    return f"={str(value) if isinstance(value, Path) else value!r}".replace(" ", "")
+
+
+def functions():
+    for module in (rather, rather.study, rather.latent):
+        yield module.__name__, module.__all__
+        for name in module.__all__:
+            if inspect.isfunction(value := getattr(module, name)) or value in _CONSTRUCTED:
+                yield f"{module.__name__}.{name}()", parameters(value)
+
+
+def classes():
+    for module in FORMATS.values():
+        importlib.import_module(module)
+    stored = [Stored._types[name] for name in FORMATS if name != "job"]
+    waiting, seen = [*RETURNED, *stored], set()
+    while waiting:
+        kind = waiting.pop()
+        waiting += typing.get_args(kind)
+        if not inspect.isclass(kind) or not kind.__module__.startswith("rather.") or kind in seen:
+            continue
+        seen.add(kind)
+        fields = (
+            [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+        )
+        hints = typing.get_type_hints(kind)
+        waiting += [hints[name] for name in fields]
+        names = {*fields, *set(dir(kind)).difference(dir(tuple), _ONLY_FOR_THE_LIBRARY)}
+        names = sorted(name for name in names if not name.startswith("_"))
+        yield kind.__name__, names
+        for name in names:
+            if inspect.isfunction(method := getattr(kind, name, None)):
+                yield f"{method.__qualname__}()", parameters(method)
+
+
+def commands(command=None, name="rather"):
+    command = command or typer.main.get_command(app)
+    items, place = [], 0
+    for each in command.params:
+        ending = "!" if each.required else default(each)
+        if each.param_type_name == "argument":
+            items.append(f"{(place := place + 1)}:{each.name}{ending}")
+        else:
+            items += ["/".join([*each.opts, *each.secondary_opts]) + ending]
+    yield f"$ {name}", items
+    for own, each in getattr(command, "commands", {}).items():
+        yield from commands(each, f"{name} {own}")
+
+
+def routes():
+    model = rather.wrap(lambda texts: [0.5] * len(texts), labels=["a", "b"])
+    with tempfile.TemporaryDirectory() as folder:
+        rather.run(model, ["a text"], folder)
+        schema = build(folder, model).openapi()
+    for path, methods in schema["paths"].items():
+        for method, route in methods.items():
+            items = [each["name"] for each in route.get("parameters", ())]
+            body = json.dumps(route.get("requestBody"))
+            for name, shape in schema["components"]["schemas"].items():
+                if f'/{name}"' in body:
+                    items += [
+                        f + "!" * (f in shape.get("required", ())) for f in shape["properties"]
+                    ]
+            yield f"{method.upper()} {path}", items
+
+
+def choices():
+    yield "options", map(default_of, dataclasses.fields(settings.Settings))
+    yield "method", settings.METHODS
+    yield "score", settings.SCORES
+    yield "unit", settings.UNITS
+    yield "erase", settings.ERASERS
+    yield "task", TASKS
+    for per, columns in COLUMNS.items():
+        yield f"export per {per}", columns
+
+
+def default_of(field):
+    return field.name + ("=" if field.default is dataclasses.MISSING else default(field))
+
+
+def current():
+    parts = (
+        functions(),
+        sorted((n, list(i)) for n, i in classes()),
+        choices(),
+        commands(),
+        routes(),
+    )
+    return {name: list(items) for part in parts for name, items in part}
+
+
+def released():
+    lines = (line.partition(" | ") for line in LISTING.read_text("utf-8").splitlines())
+    return {name.removesuffix(" |"): items.split() for name, _, items in lines}
+
+
+def breaks(old, new):
+    """What a program written against `old` would trip over: a loss, or a new requirement."""
+    found = [f"{name} is gone" for name in old if name not in new]
+    for name in old.keys() & new.keys():
+        found += [f"{name} lost {item}" for item in old[name] if item not in new[name]]
+        found += [f"{name} needs {i}" for i in new[name] if i.endswith("!") and i not in old[name]]
+    return found
+
+
+if __name__ == "__main__":
+    surface = current()
+    if broken := breaks(released(), surface):
+        raise SystemExit("\n".join(broken))
+    lines = (f"{name} | {' '.join(items)}".rstrip() + "\n" for name, items in surface.items())
+    LISTING.write_text("".join(lines), "utf-8")

@@ -1,0 +1,149 @@
+"""Runs the docs' examples. Each page is one session, in a folder with the files that it names."""
+
+import csv
+import json
+import random
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+import transformers
+
+from rather.web.hosting import Site
+from tests import tiny
+from tests.study import scripted
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# These pages quote what pretrained models say. On the others, tiny ones stand in.
+PRETRAINED = ("README.md", "explaining.md")
+JOBS = ["nurse", "physician", "surgeon"]
+
+
+def write(path, rows):
+    path.parent.mkdir(exist_ok=True)
+    with path.open("w", newline="") as file:
+        if path.suffix == ".jsonl":
+            file.writelines(json.dumps(row) + "\n" for row in rows)
+        else:
+            writer = csv.DictWriter(file, rows[0])
+            writer.writeheader()
+            writer.writerows(rows)
+
+
+def text(draw, *more):
+    return " ".join([*more, *draw.sample(tiny.WORDS, 4)])
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder, draw = tmp_path_factory.mktemp("files"), random.Random(0)
+    bios = [
+        {"text": text(draw, pronoun), "label": draw.choice(JOBS), "gender": pronoun}
+        for pronoun in ("she", "he") * 40
+    ]
+    pairs = []
+    for n in range(60):
+        words = text(draw).split()
+        hypothesis = " ".join(words[:2]) if n % 2 else text(draw, "dog")
+        label = draw.choice(tiny.LABELS)
+        pairs.append({"premise": " ".join(words), "hypothesis": hypothesis, "label": label})
+    minimal = [{"good": "The keys are here.", "bad": "The keys is here.", "evidence": "keys"}]
+    tables = {
+        **dict.fromkeys(["bios.csv", "original.csv", "reviews.csv"], bios),
+        "negated.csv": [{"text": f"not {row['text']}"} for row in bios],
+        "edits.csv": [row | {"negated_hypothesis": "not so"} for row in pairs],
+        "dev.jsonl": pairs,
+        "train.jsonl": [row | {"premise": text(draw)} for row in pairs],
+        "prompts.csv": [{"text": row["text"]} for row in scripted.rows(12)],
+        **dict.fromkeys(["pairs.csv", "blimp/agreement.csv"], minimal),
+    }
+    for name, rows in tables.items():
+        write(folder / name, rows)
+    common = ["he", "she", "dog", "cat", "is", "are", "good", "bad"]
+    lines = (f"{text(draw)} {' '.join(draw.sample(common, 3))}\n" for _ in range(150))
+    (folder / "corpus.txt").write_text("".join(lines))
+    (folder / "foils.txt").write_text("\n".join(common))
+    tags = (f"{n}\t{word}\t_\tNOUN\t_\t_\t0\t_\t_\t_\n" for n, word in enumerate(common[2:4], 1))
+    (folder / "treebank.conllu").write_text("".join(tags))
+    tiny.save(folder / "my-classifier", "bert", "classifier", labels=JOBS)
+    tiny.save(folder / "FacebookAI/roberta-large-mnli", "roberta", "classifier")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def stand_ins(tmp_path_factory):
+    """Folders under the hub's names, which are found before the hub is asked."""
+    folder = tmp_path_factory.mktemp("models")
+    tiny.save(folder / "openai-community/gpt2", "gpt2", "causal-lm")
+    tiny.save(folder / "sentence-transformers/all-MiniLM-L6-v2", "bert", "classifier")
+    network, tokenizer = tiny.build("bert", "classifier", labels=["O", "B-PER"])
+    for part in (transformers.BertForTokenClassification(network.config), tokenizer):
+        part.save_pretrained(folder / "dslim/bert-base-NER")
+    return folder
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.real] * (page.name in PRETRAINED))
+        for page in PAGES
+        if any("rather" in code for _, code in BLOCK.findall(page.read_text("utf-8")))
+    ],
+)
+def test_the_examples_run(page, files, stand_ins, cli, tmp_path, monkeypatch):
+    for folder in (files, stand_ins)[: 1 + (page.name not in PRETRAINED)]:
+        shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RATHER_CACHE", "cache")
+    monkeypatch.setattr(Site, "serve", lambda site, app, announce: answer_one(app, announce))
+    names = {}
+    for language, code in BLOCK.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        for line in re.findall(r"^rather .*", code.replace("\\\n", ""), re.MULTILINE):
+            if language == "console" and "--ray" not in line:  # Ray has tests of its own
+                run(cli, line)
+
+
+def answer_one(app, announce):
+    """In place of serving for ever. A study gets one response, so that it has results."""
+    announce("http://127.0.0.1:8000")
+    if app.title == "rather study":
+        from rather.evaluation.study.store import Store
+
+        store = Store("my-study")
+        store.record(*scripted.answers(store.study, lambda link, trial: 0)[0][:-1])
+
+
+def run(cli, line):
+    line, _, target = line.partition(" > ")
+    line, _, source = line.partition(" < ")
+    ran = cli(*shlex.split(line, comments=True)[1:], stdin=b"Is it so? Say" * bool(source))
+    assert ran.code == 0, f"{line}\n{ran.err}"
+    if target:
+        Path(target).write_text(ran.out, "utf-8")
+
+
+@pytest.mark.real
+def test_the_notebook_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for cell in json.loads((ROOT / "examples/tour.ipynb").read_bytes())["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert names["why"].top(1)[0].unit.text == "dog"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
