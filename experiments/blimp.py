@@ -5,7 +5,7 @@ from pathlib import Path
 
 from experiments import datasets
 from rather.core.method_reports import Contender
-from rather.core.units import Segment, locate, split
+from rather.core.units import Segment, locate, occurrences, split
 from rather.data import read_table
 from rather.evaluation.case_table import Case
 
@@ -47,11 +47,11 @@ def pairs(paradigm: str, data: str | None) -> dict[str, tuple[str, ...]]:
 
 
 def cases(paradigm: str, data: str | None) -> dict[str, Case]:
-    """The pairs that have evidence and a prefix of two or more words."""
+    """The pairs whose prefix holds the evidence and has two or more words."""
     found = {}
     for row in read_table(file(paradigm, data)):
         prefix, fact, foil = map(row.text, _QUESTION)
-        if row.text("target") != "NA" and len(split(prefix, "word")) > 1:
+        if occurrences(row.text("target"), prefix) and len(split(prefix, "word")) > 1:
             evidence = locate(row.text("target"), [Segment("text", prefix)], [0])
             question = {"input": prefix, "fact": fact, "foil": foil}
             found[row.text("pairID")] = Case(question, paradigm, row.line, (evidence,))

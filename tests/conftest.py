@@ -47,3 +47,9 @@ def browser():
     playwright.expect.set_options(timeout=30_000)
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="session")
+def ray_home(tmp_path_factory):
+    """Ray keeps a token in the home folder, and remembers it for the rest of the process."""
+    return str(tmp_path_factory.mktemp("home"))

@@ -126,7 +126,8 @@ def test_a_stopped_job_resumes_and_other_clusters_explain_nothing(tmp_path, monk
         small(tmp_path / "cut", seed=1)
 
 
-def test_on_ray(tmp_path):
+def test_on_ray(tmp_path, monkeypatch, ray_home):
+    monkeypatch.setenv("HOME", ray_home)
     pytest.importorskip("ray")
     folder = tiny.save(tmp_path / "m", "gpt2", "causal-lm")
     here = small(tmp_path / "here", folder)["she"]

@@ -18,9 +18,9 @@ from tests import tiny
 
 
 @pytest.fixture(scope="module")
-def ray(tmp_path_factory):
+def ray(ray_home):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))  # Ray keeps a token there
+        patch.setenv("HOME", ray_home)
         before = set(psutil.Process().children(recursive=True))
         with connected("local") as ray:
             yield ray, lambda: set(psutil.Process().children(recursive=True)) - before

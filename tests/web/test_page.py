@@ -80,6 +80,7 @@ def test_a_classifier(visit):
     expect(page.locator(".after").first).to_be_empty()
 
     words = page.locator(".panel").first.locator(".r-unit")
+    page.evaluate("scrollTo(0, 0)")
     start, end = words.nth(1).bounding_box(), words.nth(3).bounding_box()
     page.mouse.move(start["x"] + 1, start["y"] + 10)
     page.mouse.down()

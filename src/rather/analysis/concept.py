@@ -67,7 +67,8 @@ def concept(
         notes += [*part.source.notes, *guesses]
     numbered(values)  # a concept that never varies is refused before any pass
 
-    identity = LastLayer(adapter, parts[0].encoded[0]).digest()
+    layer = LastLayer(adapter, parts[0].encoded[0])
+    identity = layer.digest()
     if isinstance(chosen, AffineMap):
         if chosen.model not in (None, identity):
             raise RatherError("The eraser was fitted to another model. Fit one to this model.")
@@ -76,7 +77,7 @@ def concept(
             "Rows that it saw then are not held out."
         )
     encoded = [each for part in parts for each in part.encoded]
-    states, head = last_states(adapter, encoded, cache)
+    states, head = last_states(adapter, encoded, cache, layer)
     size = len(parts[0].encoded)
     report = erase_concept(
         states,

@@ -32,10 +32,13 @@ def hidden_states(
 
 
 def last_states(
-    adapter: LabelAdapter, inputs: Sequence[Encoded], cache: bool | PathLike
+    adapter: LabelAdapter,
+    inputs: Sequence[Encoded],
+    cache: bool | PathLike,
+    layer: LastLayer | None = None,
 ) -> tuple[Floats, Head]:
     """`cache` is a folder, or True for the usual one."""
-    layer = LastLayer(adapter, inputs[0])
+    layer = layer or LastLayer(adapter, inputs[0])
     folder = default_folder() if cache is True else cache or None
     model = fingerprint(adapter) if folder else ""
     states = cached_states(layer, inputs, model, folder).astype(np.float64)

@@ -17,6 +17,10 @@ def with_label_names(model: "Model", labels: Labels | None) -> "Model":
     # Pairs point to the model's own names, which must therefore stay.
     if names == model.labels or set(names) - set(_listed(labels)):
         return model
+    return renamed(model, names)
+
+
+def renamed(model: "Model", names: tuple[str, ...]) -> "Model":
     adapter = copy.copy(model._adapter)
     adapter.labels = names
     return type(model)(adapter)

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from rather.analysis.cluster import plan
-from rather.analysis.cluster.parts import explain_part
+from rather.analysis.cluster.parts import check_options, explain_part
 from rather.analysis.cluster.parts_of_speech import commonest_by_tag
 from rather.analysis.cluster.plan import Foils
 from rather.analysis.cluster.report import FEW_CONTEXTS, summarise
@@ -95,12 +95,14 @@ def cluster(
             note(message)
 
         items = [(name, each) for name, own in found.contexts.items() for each in own]
+        asking: dict[str, Any] = {"foils": found.foils, "options": explaining}
+        job.ask(functools.partial(check_options, items=items, **asking))
         rows = job.ask(
             functools.partial(
                 plan.embeddings, foils=found.foils.words, sample=items[0][1], options=explaining
             )
         )
-        work = functools.partial(explain_part, foils=found.foils, options=explaining)
+        work = functools.partial(explain_part, **asking)
         folder = job.run(
             work,
             lambda: items,

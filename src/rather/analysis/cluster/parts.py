@@ -18,6 +18,8 @@ from rather.data.jobs import Arrays, Folder, bad_row
 if TYPE_CHECKING:
     from rather.model import Model
 
+_TRIED = 16
+
 
 @dataclass(frozen=True)
 class Explained:
@@ -46,6 +48,20 @@ class Explained:
             completeness_error=None,
             standard_errors=None,
         )
+
+
+def check_options(
+    model: "Model", items: Sequence[tuple[str, Input]], foils: Foils, options: Mapping[str, Any]
+) -> None:
+    """Refuse a setting that fails every context, before a folder is committed to it."""
+    refusals = []
+    for fact, context in items[:: max(1, len(items) // _TRIED)]:
+        try:
+            model.explain_foils(context, fact, foils.of(fact)[:1], **options)
+            return
+        except RatherError as error:
+            refusals.append(error)
+    raise refusals[0]
 
 
 def explain_part(

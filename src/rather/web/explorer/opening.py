@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pydantic
 
 from rather.core.errors import RatherError
-from rather.data.label_names import with_label_names
+from rather.data.label_names import renamed
 from rather.render import number
 from rather.web.explorer.bodies import Explain
 from rather.web.explorer.saved_run import SavedRun
@@ -32,7 +32,10 @@ def model_of(run: SavedRun, load: Callable[..., "Model"]) -> "Model":
         raise RatherError(
             f"The run used it as a {saved.task}. Give the run's --template and --labels."
         )
-    return with_label_names(model, run.manifest.labels) if model.labels else model
+    if len(model.labels) != len(names := run.manifest.labels):
+        raise RatherError(f"The run has {len(names)} labels. Give the model that made it.")
+    # The same names in another order are the user's own --labels, and must not be swapped.
+    return model if set(names) == set(model.labels) else renamed(model, names)
 
 
 def desk_for(run: SavedRun, model: "Model", options: Mapping[str, Any]) -> "Desk":

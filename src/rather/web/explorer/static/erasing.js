@@ -8,6 +8,7 @@ import { drop, start } from "./tasks.js";
 
 const LISTED = 8;
 const overlap = (a, b) => a[0] === b[0] && a[1] < b[2] && b[1] < a[2];
+const between = (words, a, b) => words.slice(Math.min(a, b), Math.max(a, b) + 1);
 const inOrder = (a, b) => a[0] - b[0] || a[1] - b[1];
 
 export class Eraser {
@@ -16,7 +17,7 @@ export class Eraser {
     this.reset();
     $("restore").onclick = () => this.erase([]);
     $("rank").onclick = () => this.rank();
-    addEventListener("mouseup", (event) => this.takeSelection(event));
+    addEventListener("mouseup", (event) => (this.drag ? this.endDrag() : this.takeSelection(event)));
   }
 
   reset(question) {
@@ -33,11 +34,33 @@ export class Eraser {
     pressable(panel.words.map((word) => word.node), (index, event) => {
       const { span } = panel.words[index];
       const others = this.span.filter((each) => !overlap(each, span));
-      if (event.shiftKey) this.select(panel.words.slice(Math.min(last, index), Math.max(last, index) + 1));
+      if (event.shiftKey) this.select(between(panel.words, last, index));
       else if (this.selected !== event.timeStamp) this.erase(others.length < this.span.length ? others : [...others, span]);
       if (!event.shiftKey) last = index;
     });
+    // A drag that begins on a focusable word does not select text reliably, so it is followed here.
+    panel.words.forEach(({ node }, index) => {
+      node.onmousedown = (event) => {
+        if (event.button) return;
+        event.preventDefault();
+        node.focus({ preventScroll: true });
+        this.drag = { words: panel.words, from: index, picked: [] };
+      };
+      node.onmouseenter = () => this.drag?.words === panel.words && this.pick(between(panel.words, this.drag.from, index));
+    });
     this.strike();
+  }
+
+  pick(picked) {
+    this.drag.picked = picked;
+    for (const word of this.drag.words) word.node.classList.toggle("picked", picked.includes(word));
+  }
+
+  endDrag() {
+    const { picked } = this.drag;
+    this.pick([]);
+    this.drag = null;
+    if (picked.length > 1) this.select(picked);
   }
 
   takeSelection(event) {

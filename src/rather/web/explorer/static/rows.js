@@ -33,6 +33,7 @@ export class Rows {
     $("filters").onsubmit = (event) => event.preventDefault();
     $("filters").oninput = () => {
       amend({ ...Object.fromEntries(new FormData($("filters"))), view: "rows", offset: undefined });
+      $("to-rows").href = location.hash;
       this.show(current());
     };
     for (const [id, step] of [["previous", -PAGE], ["next", PAGE]]) {
