@@ -160,12 +160,14 @@ def token_erasure(lm):
     def ours():
         return lm.ours.explain(*question, unit="token", erase="mask").scores
 
-    seconds, scores = timed(ours)
+    # Taken in turns, so that a busy moment costs both alike.
+    turns = [(timed(ours, 1), timed(lambda: lm.by_captum(*question), 1)) for _ in range(3)]
+    seconds, captum = (float(np.median([turn[n][0] for turn in turns])) for n in range(2))
+    (_, scores), (_, signed) = turns[0]
     line = f"{lm.title}, token erasure, 64 tokens", seconds, multiplied(ours)
     peer, unsigned = timed(lambda: lm.by_inseq("occlusion", *question), 1)
     yield Line(*line, "Inseq", peer, 4, difference(np.abs(scores), unsigned))
-    peer, signed = timed(lambda: lm.by_captum(*question), 1)
-    yield Line(*line, "Captum, batched", peer, 2, difference(scores, signed))
+    yield Line(*line, "Captum, batched", captum, 2, difference(scores, signed))
 
 
 def blimp_prefixes(lm, folder):

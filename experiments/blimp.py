@@ -9,8 +9,7 @@ from rather.core.units import Segment, locate, occurrences, split
 from rather.data import read_table
 from rather.evaluation.case_table import Case
 
-# Named before any method was tried: one paradigm for each of the five rules. The search uses their
-# last pairs, and the reported sample their first.
+# Named before any method was tried: one paradigm for each of the five rules.
 SEARCH = (
     "anaphor_number_agreement",
     "animate_subject_passive",

@@ -22,6 +22,7 @@ from rather.models.asking import decide
 
 PART = 200
 ERASURE, SWAP = Contender("erasure", erase="zero"), Contender("erase-and-swap", erase="zero")
+HIDING = Contender("erasure", erase="attention")
 
 
 def decisions(model, pairs, **options):
@@ -39,15 +40,17 @@ def talk(model, pairs):
 
 
 def swap(model, pairs, units=("word",)):
-    """Erasure, and erase-and-swap from the same passes."""
+    """Erase-and-swap, and from the same passes its two kinds of erasure."""
     by_unit = [decisions(model, pairs, erase="zero", unit=unit) for unit in units]
     side_by_side = [decision for same in zip(*by_unit, strict=True) for decision in same]
     erased = dict(zip(side_by_side, attribute(side_by_side), strict=True))
+    hidden = dict(zip(side_by_side, erase_and_swap.hidden_falls(side_by_side), strict=True))
     for n, swaps in enumerate(erase_and_swap.best_swaps(by_unit[0])):
         for decision in (each[n] for each in by_unit):
-            both = erase_and_swap.combined(decision, erased[decision], swaps)
-            for contender, found in ((ERASURE, erased[decision]), (SWAP, both)):
-                yield n, contender, decision, decision.margins[0], found.scores[0]
+            both = erase_and_swap.combined(decision, erased[decision], hidden[decision], swaps)
+            found = {ERASURE: erased[decision].scores, HIDING: hidden[decision], SWAP: both.scores}
+            for contender, scores in found.items():
+                yield n, contender, decision, decision.margins[0], scores[0]
 
 
 def single(contender, model, pairs):
@@ -62,11 +65,10 @@ TASKS = {"talk": (talk, Contender("gradient-norm")), "swap": (swap, SWAP)} | {
     for name, contender in {
         "shapley": Contender("shapley", erase="zero"),
         "delete": Contender("erasure", erase="delete"),
-        "attention": Contender("erasure", erase="attention"),
     }.items()
 }
 JOBS = [f"{model}:{task}" for model in blimp.MODELS for task in ("swap", "delete")]
-JOBS += ["gpt2:talk", "gpt2:shapley", "gpt2:attention"]
+JOBS += ["gpt2:talk", "gpt2:shapley"]
 
 
 @functools.lru_cache(1)

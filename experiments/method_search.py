@@ -1,16 +1,16 @@
 """The designs that erase-and-swap was chosen from, on GPT-2 and the five search paradigms alone.
 
-python -m experiments.method_search [--data FOLDER] [--pairs 50]
+python -m experiments.method_search [--data FOLDER] [--pairs 200]
 
 Each design adds up ingredients, whose scores are stored, so a new sum costs no pass.
 """
 
 import argparse
 import functools
+import itertools
 import json
 
 import numpy as np
-import torch
 
 import rather
 from experiments import blimp
@@ -19,24 +19,7 @@ from rather.core.units import Unit, split
 from rather.evaluation.alignment import judge
 from rather.methods.attribution import attribute
 from rather.methods.erase_and_swap import best_swaps
-from rather.models.adapter import Query
 from rather.models.decision import scores_of
-from rather.models.engine import forward
-from rather.models.engine.probes import Edit, Lookup, Probe
-from rather.models.swaps import _neighbours
-
-DESIGNS = (
-    "zero",
-    "delete",
-    "insertion",
-    "zero delete insertion",
-    "likely",
-    "nearest",
-    "guided",
-    "zero nearest",
-    "zero guided",
-    "zero insertion guided",
-)
 
 
 def erasure(erase, model, pairs):
@@ -50,57 +33,26 @@ def insertion(model, pairs):
     return [scores[1:, 0] - scores[0, 0] for scores in scores_of(asked, sets)]
 
 
-def by_word(decision, falls):
-    return np.array([max(falls[n] for n in decision.alignment.tokens(u)) for u in decision.units])
-
-
-def guided(model, pairs):
-    """The largest fall under two neighbours that the gradient picks."""
+def swap(model, pairs):
+    """The largest fall under the neighbours that the gradient picks."""
     asked = decisions(model, pairs)
-    return [by_word(d, swaps.falls[0]) for d, swaps in zip(asked, best_swaps(asked), strict=True)]
+    return [
+        np.array([swaps.falls[0, list(d.alignment.tokens(unit))].max() for unit in d.units])
+        for d, swaps in zip(asked, best_swaps(asked), strict=True)
+    ]
 
 
-def replaced(decision, candidates, summary):
-    edits = [Edit(faded=(n,), baseline=id_) for n, ids in enumerate(candidates, 1) for id_ in ids]
-    values = decision.adapter.values(
-        Query(decision.encoded, decision.readout.lean, e) for e in edits
-    )
-    margins = decision.readout.scalars(torch.from_numpy(np.stack(list(values))).double()).numpy()
-    falls = summary(decision.margins[0] - margins.reshape(len(candidates), -1), axis=1)
-    return by_word(decision, [0, *falls])
-
-
-def nearest(model, pairs):
-    """The largest fall under the eight nearest tokens."""
-    asked, adapter = decisions(model, pairs), model._adapter
-    ids = sorted({id_ for decision in asked for id_ in decision.encoded.ids})
-    rows = _neighbours(adapter, adapter.model.get_input_embeddings(), ids)[:, :8].tolist()
-    near = dict(zip(ids, rows, strict=True))
-    return [replaced(d, [near[id_] for id_ in d.encoded.ids[1:]], np.max) for d in asked]
-
-
-def likely(model, pairs):
-    """The mean fall under the three other tokens that the model expected most."""
-    for decision in decisions(model, pairs):
-        row = decision.encoded.row()
-        probes = [Probe([Lookup(row, n, np.arange(0))]) for n in range(len(row.ids) - 1)]
-        tops = zip(row.ids[1:], forward.likeliest(model._adapter.network, probes, 4), strict=True)
-        yield replaced(
-            decision, [[n for n, _ in top if n != own][:3] for own, top in tops], np.mean
-        )
-
-
-INGREDIENTS = {erase: functools.partial(erasure, erase) for erase in ("zero", "delete")}
-INGREDIENTS |= {each.__name__: each for each in (insertion, guided, nearest, likely)}
+INGREDIENTS = {each: functools.partial(erasure, each) for each in ("zero", "delete", "attention")}
+INGREDIENTS |= {"insertion": insertion, "swap": swap}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data")
-    parser.add_argument("--pairs", type=int, default=50, help="the last ones of each paradigm")
+    parser.add_argument("--pairs", type=int, default=200, help="of each paradigm")
     args = parser.parse_args()
-    last = (list(blimp.cases(p, args.data).values())[::-1][: args.pairs] for p in blimp.SEARCH)
-    chosen = [case for some in last for case in some]
+    each_paradigm = (list(blimp.cases(p, args.data).values())[: args.pairs] for p in blimp.SEARCH)
+    chosen = [case for some in each_paradigm for case in some]
     pairs = [tuple(case.question.values()) for case in chosen]
     model, scores = rather.load(blimp.MODELS["gpt2"]), {}
     blimp.OUT.mkdir(parents=True, exist_ok=True)
@@ -108,13 +60,16 @@ def main() -> None:
         if not (path := blimp.OUT / f"search-{name}-{args.pairs}.json").exists():
             path.write_text(json.dumps([each.tolist() for each in ingredient(model, pairs)]))
         scores[name] = json.loads(path.read_text())
+    sizes = range(1, len(scores) + 1)
+    designs = [design for size in sizes for design in itertools.combinations(scores, size)]
     ranks = []
     for n, (case, (text, _, _)) in enumerate(zip(chosen, pairs, strict=True)):
         units = [Unit(0, start, end, text[start:end]) for start, end in split(text, "word")]
-        sums = [np.sum([scores[name][n] for name in each.split()], axis=0) for each in DESIGNS]
+        sums = [np.sum([scores[name][n] for name in design], axis=0) for design in designs]
         ranks.append([match.reciprocal_rank for match in judge(case, units, 0, sums).matches])
-    for design, mean in zip((*DESIGNS, "random", "last word"), np.mean(ranks, axis=0), strict=True):
-        print(f"{design:24}{mean:.3f}")
+    names = [*map(" + ".join, designs), "random", "last word"]
+    for mean, name in sorted(zip(np.mean(ranks, axis=0), names, strict=True), reverse=True):
+        print(f"{mean:.3f}  {name}")
 
 
 if __name__ == "__main__":

@@ -37,15 +37,19 @@ def test_it_matches_plain_passes(monkeypatch):
     model, (hf, tokenizer) = tiny.model("gpt2", "causal-lm"), tiny.parts("gpt2", "causal-lm")
     falls, ids = zip(*slow_swaps(hf, tokenizer, "the", "is"), strict=True)
     tokens = model.explain(TEXT, "the", "is", unit="token", **METHOD)
-    erased = model.explain(TEXT, "the", "is", unit="token")
-    assert tokens.scores == pytest.approx((erased.scores + falls) / 2, abs=1e-4)
+
+    def erased(unit):
+        both = (model.explain(TEXT, "the", "is", unit=unit, erase=e) for e in ("zero", "attention"))
+        return sum(each.scores for each in both)
+
+    assert tokens.scores == pytest.approx((erased("token") + falls) / 3, abs=1e-4)
     assert [new.strip() for _, new in tokens.swaps] == [tokenizer.decode(n).strip() for n in ids]
 
-    words, erased = (model.explain(TEXT, "the", "is", **options) for options in (METHOD, {}))
+    words = model.explain(TEXT, "the", "is", **METHOD)
     ends = np.array([token.end for token in tokens.units])
     worst = [np.array(falls)[(w.start < ends) & (ends <= w.end)].max() for w in words.units]
     assert len(words.units) < len(tokens.units)
-    assert words.scores == pytest.approx((erased.scores + worst) / 2, abs=1e-4)
+    assert words.scores == pytest.approx((erased("word") + worst) / 3, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +84,10 @@ def test_refusals_name_the_fix():
     function = rather.wrap(lambda texts: [0.5] * len(texts), labels=["no", "yes"])
     with pytest.raises(RatherError, match="Use method='erasure'"):
         function.explain(TEXT, **METHOD)
+    with pytest.raises(RatherError, match="its own judge"):
+        rather.evaluate_faithfulness(
+            tiny.model("gpt2", "causal-lm"), [TEXT], judge="attention", **METHOD
+        )
     foils = [f"w{n}" for n in range(201)]
     with pytest.raises(RatherError, match="limit is 200 foils"):
         tiny.model("gpt2", "causal-lm").explain_foils(TEXT, "the", foils, **METHOD)

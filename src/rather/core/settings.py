@@ -19,6 +19,8 @@ class Method(NamedTuple):
     gradients: bool = False
     erasers: tuple[str, ...] = ()
     budgeted: bool = False
+    # Operators that it applies whichever `erase` is.
+    also: tuple[str, ...] = ()
 
 
 ERASERS = ("mask", "zero", "delete", "attention")
@@ -27,7 +29,7 @@ METHODS = {
     "input-x-gradient": Method(gradients=True),
     "gradient-norm": Method(signed=False, gradients=True),
     "integrated-gradients": Method(gradients=True, erasers=("mask", "zero")),
-    "erase-and-swap": Method(gradients=True, erasers=ERASERS),
+    "erase-and-swap": Method(gradients=True, erasers=ERASERS[:3], also=("attention",)),
     "shapley": Method(erasers=ERASERS, budgeted=True),
 }
 SCORES = ("margin", "pairwise-probability", "probability-difference")

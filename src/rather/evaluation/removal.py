@@ -10,7 +10,7 @@ import torch
 from rather.core import units
 from rather.core.errors import RatherError
 from rather.core.method_reports import RANDOM_WORDS
-from rather.core.settings import ERASERS, at_least
+from rather.core.settings import ERASERS, METHODS, at_least
 from rather.core.units import Unit
 from rather.evaluation.case_table import Case
 from rather.evaluation.contest import Contest, listed_names
@@ -28,14 +28,16 @@ class Remover:
 
     def __init__(self, contest: Contest, cases: Sequence[Case], judge: str, seed: int) -> None:
         listed_names("judge", [judge], (RANDOM_WORDS, *ERASERS))
-        if judge in {each.erase for each in contest.contenders}:
+        if any(judge in (each.erase, *METHODS[each.method].also) for each in contest.contenders):
             raise RatherError(
                 f"A method that erases by {judge!r} would be its own judge. Choose another judge."
             )
         if judge != RANDOM_WORDS and judge not in contest.adapter.erasers:
             raise RatherError(f"This model cannot erase by {judge!r}. Use judge='{RANDOM_WORDS}'.")
         if judge == RANDOM_WORDS and contest.unit == "token":
-            raise RatherError("Words cannot stand in for tokens. Use judge='attention'.")
+            raise RatherError(
+                "Words cannot stand in for tokens. Use judge='delete' or 'attention'."
+            )
         self._contest, self._seed = contest, at_least(0, "seed", seed)
         self._erase = None if judge == RANDOM_WORDS else judge
         texts = (text for case in cases for text in contest.question(case).texts)

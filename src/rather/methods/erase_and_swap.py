@@ -1,7 +1,8 @@
-"""The mean of two falls in the score: when the unit is erased, and under its most harmful swap.
+"""The mean of three falls in the score: with the unit erased, hidden from attention, and swapped.
 
 Erasure misses a word that supports what the model would assume anyway: without "this", a singular
-noun is still likely. A swap for "these" shows what the word was holding off.
+noun is still likely. A swap for "these" shows what the word was holding off. Each kind of gap
+upsets the model in its own way, so two together say less about the gap and more about the word.
 """
 
 from collections.abc import Iterator, Sequence
@@ -37,10 +38,11 @@ def attribute(decisions: Sequence[Decision]) -> Iterator[Attribution]:
         raise RatherError(
             f"Each foil needs swaps of its own, so the limit is {MOST_FOILS} foils. Use erasure."
         )
-    return map(combined, decisions, erasure.attribute(decisions), best_swaps(decisions))
+    erased = erasure.attribute(decisions)
+    return map(combined, decisions, erased, hidden_falls(decisions), best_swaps(decisions))
 
 
-def combined(decision: Decision, erased: Attribution, swaps: Swaps) -> Attribution:
+def combined(decision: Decision, erased: Attribution, hidden: Scores, swaps: Swaps) -> Attribution:
     assert isinstance(decision.adapter, NetworkAdapter)
     decode = decision.adapter.tokenizer.decode
     falls, shown = np.zeros_like(erased.scores), [("", "")] * len(decision.units)
@@ -51,7 +53,13 @@ def combined(decision: Decision, erased: Attribution, swaps: Swaps) -> Attributi
             old, new = decode([decision.encoded.ids[token]]), decode([swaps.ids[0, token]])
             # A leading space is shown only where it is part of the change.
             shown[n] = (old[1:], new[1:]) if old[:1] == new[:1] == " " else (old, new)
-    return Attribution(decision.units, (erased.scores + falls) / 2, swaps=shown)
+    return Attribution(decision.units, (erased.scores + hidden + falls) / 3, swaps=shown)
+
+
+def hidden_falls(decisions: Sequence[Decision]) -> Iterator[Scores]:
+    """[foil, unit]."""
+    edits = [[d.hiding(d.alignment.tokens(unit)) for unit in d.units] for d in decisions]
+    return (falls.T for falls in _falls(decisions, edits))
 
 
 def best_swaps(decisions: Sequence[Decision]) -> Iterator[Swaps]:
@@ -61,16 +69,22 @@ def best_swaps(decisions: Sequence[Decision]) -> Iterator[Swaps]:
         [(n, id_) for n in d.alignment.tokens(*d.parts) for id_ in np.unique(ids[:, n]).tolist()]
         for d, ids in zip(decisions, nominees, strict=True)
     ]
-    progress.expect(sum(len(own) + 1 for own in trials))
-    values = decisions[0].adapter.values(
-        Query(decision.encoded, decision.readout.lean, edit)
-        for decision, own in zip(decisions, trials, strict=True)
-        for edit in (UNEDITED, *(Edit(faded=(n,), baseline=id_) for n, id_ in own))
-    )
-    for decision, ids, own in zip(decisions, nominees, trials, strict=True):
-        found = torch.from_numpy(np.stack([next(values) for _ in range(len(own) + 1)]))
-        whole, *swapped = decision.readout.scalars(found.double()).numpy()
+    edits = [[Edit(faded=(n,), baseline=id_) for n, id_ in own] for own in trials]
+    for ids, own, tried in zip(nominees, trials, _falls(decisions, edits), strict=True):
         falls = np.zeros(ids.shape)
-        for (n, id_), scores in zip(own, swapped, strict=True):
-            falls[:, n] += (ids[:, n] == id_) * (whole - scores)[:, None]
+        for (n, id_), fall in zip(own, tried, strict=True):
+            falls[:, n] += (ids[:, n] == id_) * fall[:, None]
         yield Swaps(falls.max(2), np.take_along_axis(ids, falls.argmax(2)[..., None], 2)[..., 0])
+
+
+def _falls(decisions: Sequence[Decision], edits: Sequence[Sequence[Edit]]) -> Iterator[Scores]:
+    """For each decision, the fall in the score [edit, foil]."""
+    asked = list(zip(decisions, edits, strict=True))
+    progress.expect(sum(len(own) + 1 for own in edits))
+    values = decisions[0].adapter.values(
+        Query(d.encoded, d.readout.lean, edit) for d, own in asked for edit in (UNEDITED, *own)
+    )
+    for decision, own in asked:
+        found = torch.from_numpy(np.stack([next(values) for _ in range(len(own) + 1)]))
+        scores = decision.readout.scalars(found.double()).numpy()
+        yield scores[0] - scores[1:]

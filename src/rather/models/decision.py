@@ -70,7 +70,7 @@ class Decision:
                 self.warnings.update(dict.fromkeys(encoded.warnings))
             return Query(encoded, self.readout.lean)
         tokens = self.alignment.tokens(*erased)
-        edit = self._hiding(tokens) if self.erase == "attention" else self.fading(tokens, 0.0)
+        edit = self.hiding(tokens) if self.erase == "attention" else self.fading(tokens, 0.0)
         return Query(self.encoded, self.readout.lean, edit)
 
     def fading(self, tokens: Tokens, fade: float) -> Edit:
@@ -79,7 +79,8 @@ class Decision:
         baseline = self.adapter.mask_id if self.erase == "mask" else None
         return Edit(faded=tokens, fade=fade, baseline=baseline)
 
-    def _hiding(self, tokens: Tokens) -> Edit:
+    def hiding(self, tokens: Tokens) -> Edit:
+        """These tokens hidden from attention."""
         size = self.encoded.source or len(self.encoded.tokens)
         if tokens[:size] == tuple(range(size)):
             # Attention over nothing is undefined: each kernel would give a different answer.

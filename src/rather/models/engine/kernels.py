@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd import forward_ad
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
@@ -36,7 +37,16 @@ def install(undo: ExitStack, model: nn.Module) -> None:
         elif type(module) is Conv1D and suits(module.weight):
             override(undo, module, partial(linear, weight=module.weight.T, bias=module.bias))
         elif type(module) is NewGELUActivation:
-            override(undo, module, partial(nn.functional.gelu, approximate="tanh"))
+            override(undo, module, _gelu)
+
+
+def _gelu(input: Tensor) -> Tensor:
+    """In place where no derivative needs the input: this is a pass's widest tensor, and with two of
+    them the allocator hands its memory back to the system after every layer."""
+    spare = not input.requires_grad and forward_ad.unpack_dual(input).tangent is None
+    gelu = torch.ops.aten.gelu_ if spare else nn.functional.gelu
+    output: Tensor = gelu(input, approximate="tanh")
+    return output
 
 
 def suits(weight: Tensor) -> bool:
