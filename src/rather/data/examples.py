@@ -65,7 +65,7 @@ class Examples:
         """Every guess made in reading, and the columns chosen, for the user to see."""
         used = ", ".join(f"{role} = {listed([column])}" for role, column in self.roles.items())
         unused = [column for column in self.table.columns if column not in self.roles.values()]
-        rest = f" Not used: {listed(unused, 8)}." if unused else ""
+        rest = f" Others: {listed(unused, 8)}." if unused else ""
         return (*self.table.notes, f"Columns: {used}.{rest}")
 
     def map_labels(self, model_labels: Sequence[str], labels: Labels | None = None) -> LabelMap:

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 USUAL = {
     "text": (
         "text sentence prompt input premise sentence1 text1 text_a question1",
-        "question query review tweet utterance comment comment_text document content message body",
+        "question query review tweet utterance comment comment_text review_text "
+        "document content message body",
     ),
     "text_pair": ("text_pair hypothesis sentence2 text2 text_b question2",),
     "messages": ("messages conversation chat",),
