@@ -37,7 +37,7 @@ export function panel(display, { action, extra, plain = false } = {}) {
 
 function side({ tone, meaning, entries }) {
   const entry = ({ text, hint, score }) =>
-    h("span", {}, h("bdi", {}, text), hint && h("small.r-muted", {}, ` ${hint}`), " ", h("span.r-score.r-muted", {}, score));
+    h("span", {}, h("bdi", {}, text), hint && [" ", h("small.r-muted", {}, hint)], " ", h("span.r-score.r-muted", {}, score));
   return [
     h("span", {}, h(`i.r-ramp.r-${tone}`), phrase(meaning)),
     h("div.r-inline", {}, entries.length ? entries.map(entry) : h("span.r-muted", {}, "nothing")),
