@@ -76,12 +76,12 @@ def loaded(name):
     return rather.load(blimp.MODELS[name])
 
 
-def run(job: str, data: str | None, count: int, deadline: float) -> None:
+def run(job: str, paradigms: list[str], data: str | None, count: int, deadline: float) -> None:
     name, task = job.split(":")
     work, marker = TASKS[task]
     if job == "gpt2:swap":
         work = functools.partial(swap, units=("word", "token"))
-    for paradigm in blimp.PARADIGMS:
+    for paradigm in paradigms:
         pairs = blimp.pairs(paradigm, data)
         wanted = pairs if job == "gpt2:talk" else list(blimp.cases(paradigm, data))[:count]
         done = blimp.stored(name, paradigm).get((marker, "word"), {})
@@ -111,11 +111,12 @@ def main() -> None:
     parser.add_argument(
         "--pairs", type=int, default=200, help="of each paradigm; gpt2:talk takes all"
     )
+    parser.add_argument("--paradigms", nargs="+", choices=blimp.PARADIGMS, default=blimp.PARADIGMS)
     parser.add_argument("--minutes", type=float, default=float("inf"))
     args = parser.parse_args()
     deadline = time.monotonic() + 60 * args.minutes
     for job in args.jobs:
-        run(job, args.data, args.pairs, deadline)
+        run(job, args.paradigms, args.data, args.pairs, deadline)
 
 
 if __name__ == "__main__":

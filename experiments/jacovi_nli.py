@@ -138,7 +138,7 @@ PARTS = {
 
 def main() -> None:
     args = arguments(
-        __doc__, PARTS, model="FacebookAI/roberta-large-mnli", rows=3000, snli_rows=1000
+        __doc__, PARTS, model="FacebookAI/roberta-large-mnli", rows=3000, snli_rows=800
     )
     for part in args.only:
         PARTS[part](args)

@@ -109,8 +109,10 @@ def test_a_stopped_job_resumes_and_other_clusters_explain_nothing(tmp_path, monk
     explain = model.explain_foils
 
     def stopping(*arguments, **options):
-        calls.append(arguments)
+        if len(arguments[2]) > 1:  # the first look at the options has one foil
+            calls.append(arguments)
         if len(calls) == 8:
+            calls.append("stopped")
             raise KeyboardInterrupt
         return explain(*arguments, **options)
 
@@ -121,7 +123,7 @@ def test_a_stopped_job_resumes_and_other_clusters_explain_nothing(tmp_path, monk
     assert "Unfinished: 5 of 12" in cli("show", tmp_path / "cut", "--partial").err
     assert small(tmp_path / "cut", model).to_dict() == whole.to_dict()
     assert len(small(tmp_path / "cut", model, clusters=5)["she"].clusters) == 5
-    assert len(calls) == 8 + 7
+    assert len(calls) == 8 + 1 + 7
     with pytest.raises(rather.RatherError, match="was made with"):
         small(tmp_path / "cut", seed=1)
 

@@ -142,7 +142,7 @@ def test_refusals(changes, message):
 def test_intervals_agree_with_scipy_and_need_five_rows():
     values = np.random.default_rng(0).exponential(size=(200, 1))
     (ours,) = estimates(values)
-    theirs = stats.bootstrap((values[:, 0],), np.mean, method="percentile", rng=0)
+    theirs = stats.bootstrap((values[:, 0],), np.mean, method="percentile", random_state=0)
     assert (ours.low, ours.high) == pytest.approx(theirs.confidence_interval, abs=0.015)
     assert estimates(values[:4])[0].low is None
 

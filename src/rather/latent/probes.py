@@ -6,12 +6,14 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import ThreadpoolController
 
 from rather.latent.head import Floats, Integers
 
 FOLDS = 5
 # A weaker probe than this is too poor a guide to the concept, however many rows show it.
 _WEAKEST = 0.6
+_POOLS = ThreadpoolController()
 
 
 def standardised(states: Floats, like: Floats) -> Floats:
@@ -25,7 +27,11 @@ def standardised(states: Floats, like: Floats) -> Floats:
 def fitted(states: Floats, values: Integers) -> LogisticRegression:
     """Class-balanced, or a probe would do best by never predicting a rare value."""
     probe = LogisticRegression(C=0.1, class_weight="balanced", max_iter=200)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with (
+        # NumPy and SciPy each have a pool of threads, and taking turns they are ten times slower.
+        _POOLS.limit(limits=1, user_api="blas"),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
         return probe.fit(states.astype(np.float32), values)
 
 

@@ -113,7 +113,7 @@ def scores_of(
             found = next(values)
             if not units:
                 decision.unedited = found
-            row[:] = decision.readout.scalars(torch.from_numpy(found).double())
+            row[:] = decision.readout.scalars(torch.from_numpy(found).double()).numpy()
         yield scores
 
 
