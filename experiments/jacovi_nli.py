@@ -9,6 +9,7 @@ import rather
 from experiments import datasets
 from experiments.jacovi import arguments, report, shuffled_rows
 from rather.analysis.concept_sources import negation, overlap
+from rather.latent.contests import contests, mean_drops
 from rather.models.training import finetune
 
 # The paper's Table 3 (from SNLI): premise, hypothesis, and its model's mistaken fact.
@@ -71,12 +72,19 @@ def concepts(args: Namespace, eraser: str) -> None:
         if eraser == "leace" or name == "overlap":
             result = rather.concept(load(args.model), measured, name, fit_data=own, eraser=eraser)
             report(result, args.out / f"{name}-{eraser}")
-        if (name, eraser) == ("overlap", "inlp"):
-            early = replace(result.eraser, read=result.eraser.read[:10])
-            result = rather.concept(
-                load(args.model), measured, name, fit_data=own, eraser=early, controls=2
-            )
-            print(f"Stopped after 10 rounds: {result['entailment', 'neutral'].value:+.3f}")
+
+
+def rounds(args: Namespace) -> None:
+    """Overlap's δ for entailment as INLP goes on. It needs the part "inlp" first."""
+    eraser = rather.read(args.out / "overlap-inlp.json").eraser
+    measured = multinli(args)[args.rows // 2 : args.rows]
+    states, head = rather.hidden_states(load(args.model), map(pair, measured))
+    before = head.log_probabilities(states)
+    found = contests(before, head.labels, "entailment")
+    for count in (*range(10, eraser.rank, 5), eraser.rank):
+        after = head.log_probabilities(replace(eraser, read=eraser.read[:count])(states))
+        effects = mean_drops(found, head.labels, before, after)
+        print(f"{count} rounds:", *(f"{each.foil} {each.value:+.3f}" for each in effects))
 
 
 def hypothesis_only(args: Namespace, corpus: str, eraser: str) -> None:
@@ -128,6 +136,7 @@ PARTS = {
     "paraphrases": paraphrases,
     "highlights": highlights,
     **{name: functools.partial(concepts, eraser=name) for name in ("leace", "inlp")},
+    "rounds": rounds,
     **{
         f"{corpus}-{name}": functools.partial(hypothesis_only, corpus=corpus, eraser=name)
         for corpus in ("mnli", "snli")

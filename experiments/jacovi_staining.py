@@ -6,7 +6,7 @@ from experiments.jacovi import arguments, report
 
 
 def main() -> None:
-    args = arguments(__doc__, train_rows=3000, test_rows=250)
+    args = arguments(__doc__, train_rows=1500, test_rows=150)
     result = rather.evaluate_staining(
         datasets.file("mnli", "train_sample.jsonl", args.data),
         args.out / "staining",

@@ -2,7 +2,7 @@
 
 full        "he" at the talk's size: 500 contexts of 32 tokens from WikiText, 10,000 foils
 targets     the talk's eleven targets, on WikiText with the sentences of MultiNLI and SNLI
-gradients   "he" on a few short contexts, by input × gradient, gradient norm and erasure
+gradients   "he" on a few short contexts, by input × gradient and gradient norm
 confusable  the confusable pairs in the first lines of WikiText
 """
 
@@ -80,16 +80,15 @@ def main() -> None:
     elif args.part == "targets":
         facts = [fact for fact, _ in TALK]
         corpus = mixed_corpus(wikitext, args.data, out)
-        run(corpus, "targets", fact=facts, contexts=50, context_tokens=16)
+        run(corpus, "targets", fact=facts, foils=5000, contexts=30, context_tokens=16)
         print(*map(datasets.credit, ("mnli", "snli")), sep="\n")
     elif args.part == "gradients":
-        sizes = {"input-x-gradient": (30, 16), "erasure": (30, 16), "gradient-norm": (8, 8)}
+        sizes = {"input-x-gradient": (30, 16), "gradient-norm": (8, 8)}
         for method, (contexts, tokens) in sizes.items():
-            run(
-                wikitext, method, fact="he", method=method, contexts=contexts, context_tokens=tokens
-            )
+            options = {"foils": 2000, "contexts": contexts, "context_tokens": tokens}
+            run(wikitext, method, fact="he", method=method, **options)
     else:
-        lines = wikitext.read_text("utf-8").split("\n")[:1200]
+        lines = wikitext.read_text("utf-8").split("\n")[:400]
         out.mkdir(parents=True, exist_ok=True)
         (start := out / "wikitext-start.txt").write_text("\n".join(lines), "utf-8")
         pairs = rather.confusable(model, start, export=out / "confusable.jsonl")

@@ -36,8 +36,6 @@ WORDS = (("Indeed", "Though"), ("No", "Indeed"), ("Though", "And"))
 MASKED = 0.1
 # Training reads this many tokens of a row.
 _LONGEST = 128
-# With few steps, a model takes the mask for the commoner stain, and masking that changes nothing.
-_BATCH = 8
 
 
 class Row(NamedTuple):
@@ -95,7 +93,9 @@ def evaluate_staining(
         raise RatherError(f"{base} has no mask token. Train an encoder, such as {BASE}.")
 
     tested = []
-    options: dict[str, Any] = {"base": base, "epochs": epochs, "seed": seed, "batch_size": _BATCH}
+    options: dict[str, Any] = {"base": base, "epochs": epochs, "seed": seed}
+    # With fixed embeddings, a model can take the mask for a bland stain such as "And".
+    options |= {"batch_size": 16, "train_embeddings": True}
     options |= {"learning_rate": learning_rate, "bfloat16": bfloat16, "max_length": _LONGEST}
     for number, label in enumerate(chosen):
         pair = pairs[number % len(pairs)]

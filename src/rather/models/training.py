@@ -34,6 +34,7 @@ def finetune(
     learning_rate: float = 2e-4,
     max_length: int = 128,
     bfloat16: bool = False,
+    train_embeddings: bool = False,
     seed: int = 0,
 ) -> Path:
     """Train on `inputs`, and save a model that `rather.load(out)` reads. A saved one is kept.
@@ -69,7 +70,7 @@ def finetune(
             ignore_mismatched_sizes=True,
         ).to(device)
         # Half of a small model's weights are word embeddings, which hardly move.
-        model.get_input_embeddings().requires_grad_(False)
+        model.get_input_embeddings().requires_grad_(train_embeddings)
         optimiser = _optimiser(model, learning_rate)
         schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
         model.train()
