@@ -1,6 +1,6 @@
 """Faithfulness of the stored GPT-2 scores, on the first pairs that the model gets right.
 
-python -m experiments.blimp_faithfulness [--data FOLDER] [--pairs 40]
+python -m experiments.blimp_faithfulness [--data FOLDER] [--pairs 20]
 """
 
 import argparse
@@ -40,7 +40,7 @@ def measure(data: str | None, count: int):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data")
-    parser.add_argument("--pairs", type=int, default=40, help="for each paradigm")
+    parser.add_argument("--pairs", type=int, default=20, help="for each paradigm")
     args = parser.parse_args()
     if not (path := blimp.OUT / f"gpt2-faithfulness-{args.pairs}.json").exists():
         measure(args.data, args.pairs).save(path)
