@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from huggingface_hub import errors as hub
 
 import rather
 from rather import REST, any_of
@@ -132,3 +133,21 @@ def test_a_bad_checkpoint(tmp_path):
     refused("BertModel is not a classifier", rather.load, tmp_path)
     (tmp_path / "model.safetensors").rename(tmp_path / "pytorch_model.bin")
     refused("no safetensors", rather.load, tmp_path, task="classifier")
+
+
+@pytest.mark.parametrize(
+    ("kind", "fix"),
+    [
+        (hub.GatedRepoError, "hf auth login"),
+        (hub.RevisionNotFoundError, "no such revision"),
+        (hub.RepositoryNotFoundError, "Check the spelling"),
+    ],
+)
+def test_each_refusal_of_the_hub_names_its_fix(kind, fix, monkeypatch):
+    def refuse(*arguments, **options):
+        # As transformers does it: an OSError, with the hub's own error as its cause.
+        raise OSError("refused") from kind.__new__(kind)
+
+    monkeypatch.setattr("transformers.AutoConfig.from_pretrained", refuse)
+    with pytest.raises(rather.RatherError, match=fix):
+        rather.load("someone/model")

@@ -1,4 +1,4 @@
-"""Runs the docs' examples. Each page is one session, in a folder with the files that it names."""
+"""Runs the docs' examples. A page runs from top to bottom, in a folder with the files it names."""
 
 import csv
 import json
