@@ -79,6 +79,8 @@ def loaded(name):
 def run(job: str, paradigms: list[str], data: str | None, count: int, deadline: float) -> None:
     name, task = job.split(":")
     work, marker = TASKS[task]
+    if task == "delete":
+        count //= 5  # it shares no passes with the others, and only checks the default
     if job == "gpt2:swap":
         work = functools.partial(swap, units=("word", "token"))
     for paradigm in paradigms:

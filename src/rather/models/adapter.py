@@ -133,9 +133,9 @@ class NetworkAdapter(Adapter):
         long, short = (self.encode(Question.of(text + ending)).row() for text in texts)
         return long, short
 
-    def prefer_masks(self) -> None:
-        """Make `mask` the default operator, as it is for an encoder that was trained on masks."""
-        self.erasers = tuple(sorted(self.erasers, key=lambda name: name != "mask"))
+    def prefer(self, erase: str) -> None:
+        """Make `erase` the default operator, as `mask` is for an encoder trained on masks."""
+        self.erasers = tuple(sorted(self.erasers, key=lambda name: name != erase))
 
     def started(self, encoded: Encoded) -> Encoded:
         """With a start token, if `bos` asks for one or there would be no token at all."""

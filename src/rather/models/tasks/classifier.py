@@ -58,7 +58,7 @@ class Classifier(LabelAdapter, NetworkAdapter):
         super().__init__(model, tokenizer, replace(info, task=task))
         # Some decoders' tokenizers have a mask token too, which they were never trained to read.
         if config.model_type in _MASKED or config.model_type not in _CAUSAL:
-            self.prefer_masks()
+            self.prefer("mask")
         if _has_a_new_head(model):
             self.warnings += (
                 "The classifier's head looks untrained, so this explains random numbers. "

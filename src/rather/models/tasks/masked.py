@@ -32,7 +32,7 @@ class Masked(LanguageAdapter):
         super().__init__(model, tokenizer, info)
         if self.mask_id is None:
             raise RatherError("This tokenizer has no mask token. Choose another task.")
-        self.prefer_masks()
+        self.prefer("mask")
         self.network = Network(model, self.samples(" [MASK]"), batch_tokens=batch_tokens)
 
     def encode(self, question: Question, room: int = 0) -> Encoded:
