@@ -80,10 +80,11 @@ def by_captum(twin, fact, foil, erase, steps=6):
 
 
 def check_against_captum(model, twin, question, **options):
-    erase = model._adapter.erasers[0]
+    erase = next(each for each in model._adapter.erasers if each in ("mask", "zero"))
     delta, expected = by_captum(twin, question["fact"], question["foil"], erase)
     for method, scores in expected.items():
-        (e,) = model.explain_many([question], method=method, steps=6, **options)
+        own = {"method": method, "erase": erase if method == "erasure" else None}
+        (e,) = model.explain_many([question], steps=6, **own, **options)
         assert_close(e.scores, scores)
     assert e.completeness_error == pytest.approx(delta, abs=2e-3 * max(1, abs(e.scores).max()))
 
