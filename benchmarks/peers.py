@@ -158,7 +158,9 @@ def token_erasure(lm):
     question = lm.text(64), "food", "water"
 
     def ours():
-        return lm.ours.explain(*question, unit="token", erase="mask").scores
+        # Not `explain`, which also searches for other foils to suggest. The peers do not.
+        asked = dict(zip(("input", "fact", "foil"), question, strict=True))
+        return next(lm.ours.explain_many([asked], unit="token", erase="mask")).scores
 
     # Taken in turns, so that a busy moment costs both alike.
     turns = [(timed(ours, 1), timed(lambda: lm.by_captum(*question), 1)) for _ in range(3)]
