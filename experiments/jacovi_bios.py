@@ -58,12 +58,16 @@ def frozen_model(rows: Sequence[dict]) -> rather.Model:
     return rather.wrap(model, tokenizer)
 
 
-def tables(model: rather.Model, fit: Sequence[dict], rows: Sequence[dict], eraser: str) -> dict:
+def tables(
+    model: rather.Model, fit: Sequence[dict], rows: Sequence[dict], eraser: str, erase: str
+) -> dict:
     return {
         "table5": rather.concept(
             model, rows, concept_column="gender", fit_data=fit, eraser=eraser, **READING
         ),
-        "table6": rather.rank_foils(model, data=rows, pronouns=True, names=True, **READING),
+        "table6": rather.rank_foils(
+            model, data=rows, pronouns=True, names=True, erase=erase, **READING
+        ),
         "table7": rather.rank_foils(model, data=rows, **READING),
     }
 
@@ -106,7 +110,8 @@ def professions(args: Namespace) -> None:
     halves, results = (rows[0::2], rows[1::2]), defaultdict(list)
     for number, (fit, measured) in enumerate((halves, halves[::-1]), 1):
         model = frozen_model(fit)
-        for name, result in tables(model, fit, measured, args.eraser).items():
+        # To a sentence encoder, a mask is a word of its own, and it outweighs the one it hides.
+        for name, result in tables(model, fit, measured, args.eraser, "delete").items():
             report(result, args.out / f"bios-{name}-half{number}")
             results[name].append(result)
         table13(model, random.Random(0).sample(measured, len(measured)), args.mistakes // 2)
@@ -159,7 +164,7 @@ def full(args: Namespace) -> None:
     out = args.out / f"bios-{args.base.rpartition('/')[2]}"
     options = {"base": args.base, "learning_rate": 2e-5, "max_length": 256, "bfloat16": True}
     model = rather.load(finetune(texts, labels, out, **options))
-    for name, result in tables(model, train[:20_000], dev, args.eraser).items():
+    for name, result in tables(model, train[:20_000], dev, args.eraser, "mask").items():
         report(result, args.out / f"bios-{name}")
         pooled(name, [result])
     table13(model, dev, args.mistakes)
