@@ -42,7 +42,7 @@ def run(
 
     `model` is a model, its name or folder, or a function that loads it. `fact` and `foil` hold
     for all rows, in place of the data's columns. `labels` names the numbers in those columns.
-    `options` are those of `explain` and in docs/data.md. `note` hears each guess that is made
+    `options` are `explain`'s, and those in docs/data.md. `note` hears each guess that is made
     about the data, as `Run.notes` does afterwards.
     """
     asked, reading = split_options(options)
