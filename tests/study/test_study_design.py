@@ -178,14 +178,33 @@ def test_bad_options_are_refused(lm, tmp_path, options, message):
         rather.study.create(lm, scripted.rows(10), tmp_path, **options)
 
 
-def test_the_command_makes_a_study_and_never_overwrites_one(cli, tmp_path):
+def test_the_command_makes_a_study_and_replaces_only_one_without_responses(cli, tmp_path):
     model = tiny.save(tmp_path / "model", "gpt2", "causal-lm")
     data, out = tmp_path / "rows.jsonl", tmp_path / "out"
     data.write_text("\n".join(map(json.dumps, scripted.rows(100))))
     ran = cli("study", "create", model, data, "--out", out, "--trials", 5, "--participants", 7)
     assert ran.code == 0 and "5 trials for each of 7 participants" in ran.out
     assert "multiple of 10" in ran.err
+    old = Store(out)
+    ran = cli("study", "create", model, data, "--out", out, "--trials", 6)
+    assert ran.code == 0 and "links no longer work" in " ".join(ran.out.split())
+    new = Store(out)
+    assert len(new.study.schedules[0]) == 6 and not set(old.participants) & set(new.participants)
+    # A server that still holds the old design must not file its responses under the new one.
+    with pytest.raises(RatherError, match="was replaced"):
+        old.record(*scripted.answers(old.study, lambda link, trial: 0)[0][:-1])
+    new.record(*scripted.answers(new.study, lambda link, trial: 0)[0][:-1])
     before = (out / "study.sqlite").read_bytes()
     again = cli("study", "create", "no-such-model", data, "--out", out)
-    assert again.code == 2 and "holds a study already" in again.err
+    assert again.code == 2 and "holds a study with responses" in again.err
     assert (out / "study.sqlite").read_bytes() == before
+
+
+def test_no_context_shows_the_true_word_of_another(lm, tmp_path):
+    short = scripted.rows(60)
+    longer = [row | {"text": f"Now {row['text']} {row['fact']}, and the"} for row in short]
+    study = rather.study.create(lm, short + longer, tmp_path, **SMALL | {"trials": 10})
+    assert [each.rows for each in study.skipped if "overlaps" in each.text] == [60]
+    contexts = texts(study)
+    for context, item in zip(contexts, study.items, strict=True):
+        assert not any(f"{context} {item.fact}" in other for other in contexts)

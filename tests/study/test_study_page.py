@@ -6,6 +6,7 @@ import rather
 from rather.features.study import store
 from rather.features.study.server import study_app
 from rather.hosting.site import Site
+from tests.pages import accessible
 from tests.study import scripted
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -61,6 +62,8 @@ def test_a_whole_study_with_a_break(visit, resized, tmp_path):
         )
         expect(page.locator("#choice bdi")).to_have_text(list(words))
         expect(page.locator("#feedback")).to_be_empty()
+        if n < 3:
+            accessible(page)
         if explanation:
             tones = ["r-unit r-foil" if s < 0 else "r-unit r-fact" for s in explanation.scores]
             drawn = page.locator(".r-unit").evaluate_all("all => all.map(unit => unit.className)")

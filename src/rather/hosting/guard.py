@@ -4,6 +4,7 @@ import ipaddress
 import re
 import secrets
 from collections.abc import Mapping, Sequence
+from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -37,6 +38,11 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def public_address(proxy: str) -> str:
+    """A proxy is given by its name, or by its address where that is not https://NAME."""
+    return proxy if "://" in proxy else f"https://{proxy}"
+
+
 class Guard:
     """Checks the Host, the Origin, the token and the body's size, and adds security headers.
 
@@ -61,7 +67,7 @@ class Guard:
                 "Give `token`, or leave out `host`."
             )
         self._app, self._token, self._max_body = app, token, max_body
-        self._allowed = {name.lower() for name in allow_hosts}
+        self._allowed = {urlsplit(public_address(name)).hostname for name in allow_hosts}
         # A web page can point its own name at loopback. A secret stops it; so does this check.
         self._check_host = is_loopback(host) and not token
 

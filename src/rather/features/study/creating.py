@@ -48,7 +48,7 @@ def create(
     Args:
         model: A model, its name or folder, or a function that loads it.
         data: Minimal pairs, rows with a fact and a foil, or a result of `confusable`.
-        out: The folder to write.
+        out: The folder to write. A study there is replaced only if it has no responses.
         trials: The questions for each participant.
         participants: How many will take part.
         method: One method or several. Each gives a plain and a contrastive condition.
@@ -108,6 +108,9 @@ def create(
         notes=cases.notes,
     )
     study = replace(study, warnings=(*compared.unused, *_doubts(study)))
+    if store.check_replaceable(out):
+        said = "This replaces a study that had no responses. Its links no longer work."
+        study = replace(study, notes=(*study.notes, said))
     store.create(out, study)
     return study
 

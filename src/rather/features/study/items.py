@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rather.core import progress
+from rather.core import progress, units
 from rather.core.errors import RatherError
 from rather.core.question import Question
 from rather.features.shared.case_table import Case
@@ -26,6 +26,8 @@ from rather.models.decision import score_unedited
 _ROWS_AT_ONCE = 256
 # Rows are scored until there are this many times the twins needed, for a choice of words.
 _SURPLUS = 3
+# A context gives a row's true word away if it has that word after so many of the same ones.
+_OVERLAP = 4
 
 
 class ScoredCase(NamedTuple):
@@ -72,8 +74,10 @@ def find_twins(
 
 
 def _distinct(rows: Sequence[Case], cases: Cases) -> Iterator[Case]:
-    """The rows with two words and a context of their own."""
+    """The rows with two words and a context of their own, which tells nothing of another's."""
     seen = set()
+    shown: set[tuple[str, ...]] = set()
+    hidden: set[tuple[str, ...]] = set()
     for case in rows:
         texts = Question.of(**case.question).texts
         context = tuple(" ".join(text.casefold().split()) for text in texts)
@@ -84,10 +88,22 @@ def _distinct(rows: Sequence[Case], cases: Cases) -> Iterator[Case]:
         elif context in seen:
             problem = "Another row has the same context, and nobody may see one twice."
         else:
-            seen.add(context)
-            yield case
-            continue
+            *runs, ending = _runs(" ".join(context), words(case)[0].casefold())
+            if ending not in shown and hidden.isdisjoint(runs):
+                seen.add(context)
+                shown.update(runs)
+                hidden.add(ending)
+                yield case
+                continue
+            problem = "It overlaps another row, so one context would show the other's true word."
         cases.skip(problem, case.group, case.line)
+
+
+def _runs(context: str, fact: str) -> list[tuple[str, ...]]:
+    """Each word of the context with those before it, and last the same for the fact's first."""
+    before, after = ([t[a:b] for a, b in units.split(t, "word")] for t in (context, fact))
+    own = [*before, after[0] if after else ""]
+    return [tuple(own[max(0, n - _OVERLAP) : n + 1]) for n in range(len(own))]
 
 
 def _recurring(rows: Sequence[Case], cases: Cases) -> list[Case]:

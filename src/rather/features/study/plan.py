@@ -24,4 +24,4 @@ def check_plan(out: PathLike, trials: int, participants: int, display: str, seed
     if display not in get_args(Display):
         raise unknown("display", display, get_args(Display))
     check_outputs(out=out)
-    store.check_unused(out)
+    store.check_replaceable(out)

@@ -31,16 +31,17 @@ def serve(
         folder: The study's folder.
         host: The address to listen on.
         port: The port to listen on.
-        allow_host: The public name of a reverse proxy.
+        allow_host: The public name or address of a reverse proxy. The links lead there.
     """
     for module in ("fastapi", "uvicorn"):
         require(module, "web")
     from rather.features.study.server import study_app
+    from rather.hosting.guard import public_address
     from rather.hosting.site import Site
 
     def announce(address: str) -> None:
         print("Give each participant one link, in this order. Ctrl+C stops.", file=sys.stderr)
-        public = f"https://{names[0]}" if names else address
+        public = public_address(names[0]) if names else address
         for number, link in enumerate(links(folder, public), 1):
             print(number, link, sep="\t", flush=True)
 

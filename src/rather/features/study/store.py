@@ -57,9 +57,11 @@ def _path(folder: PathLike) -> Path:
     return expanded(folder) / FILE
 
 
-def check_unused(folder: PathLike) -> None:
-    if _path(folder).exists():
-        raise RatherError(f"{folder} holds a study already, and it is kept. Give another `out`.")
+def check_replaceable(folder: PathLike) -> bool:
+    """Whether there is a study to replace. One with responses is refused."""
+    if (found := _path(folder).exists()) and Store(folder).answers():
+        raise RatherError(f"{folder} holds a study with responses. Give another `out`.")
+    return found
 
 
 def create(folder: PathLike, study: Study) -> None:
@@ -71,7 +73,7 @@ def create(folder: PathLike, study: Study) -> None:
             database.execute("INSERT INTO design VALUES (?)", [json.dumps(study.to_dict())])
             links = [(n, secrets.token_urlsafe(18)) for n in range(1, len(study.schedules) + 1)]
             database.executemany("INSERT INTO links VALUES (?, ?)", links)
-        check_unused(folder)
+        check_replaceable(folder)
 
 
 @contextmanager
@@ -133,6 +135,8 @@ class Store:
         schedule = self.study.schedules[participant - 1]
         with self._open() as database:
             database.execute("BEGIN IMMEDIATE")
+            if database.execute("SELECT secret FROM links").fetchone()[0] not in self.participants:
+                raise Unavailable("This study was replaced. Restart the server for the new links.")
             done = _answered(database, participant)
             if not 1 <= trial <= min(done + 1, len(schedule)):
                 raise Conflict("That is not the next question. Reload the page.")
