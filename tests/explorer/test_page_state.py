@@ -8,6 +8,7 @@ import rather
 from tests import tiny
 from tests.explorer.test_page import DOG, downloaded, margin_after, press, shows, stacked
 from tests.models import heads
+from tests.pages import accessible
 from tests.served import fakes
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -28,12 +29,6 @@ def add_foil(page, name):
 
 def box(page, name):
     return page.get_by_role("textbox", name=name, exact=True)
-
-
-def accessible(page):
-    found = pytest.importorskip("axe_playwright_python.sync_playwright").Axe().run(page)
-    grave = [v for v in found.response["violations"] if v["impact"] in ("serious", "critical")]
-    assert not [(each["id"], each["nodes"][0]["html"]) for each in grave]
 
 
 def test_two_foils_give_two_panels_and_the_export_keeps_an_erasure(visit, lm):

@@ -129,13 +129,16 @@ def run(cli, line):
 
 
 @pytest.mark.real
-def test_the_notebook_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for cell in json.loads((ROOT / "examples/tour.ipynb").read_bytes())["cells"]:
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), names)
-    assert names["why"].top(1)[0].unit.text == "dog"
+def test_the_notebook_runs_in_a_kernel(tmp_path):
+    nbclient, nbformat = map(pytest.importorskip, ("nbclient", "nbformat"))
+    tour = nbformat.read(ROOT / "examples/tour.ipynb", 4)
+    nbclient.execute(tour, cwd=tmp_path, timeout=600)
+    shown = [
+        "".join(each.get("data", {}).get("text/html", "") for each in cell.outputs)
+        for cell in tour.cells
+        if cell.cell_type == "code"
+    ]
+    assert all(shown) and "barking" in shown[0]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -2,6 +2,7 @@ import pytest
 
 import rather
 from tests.analysis import planted_groups as planted
+from tests.pages import accessible
 
 pytestmark = pytest.mark.browser
 HOSTILE = '</script><img src=x onerror="document.title=1">'
@@ -51,6 +52,7 @@ def test_search_the_map_and_the_facts(visit, tmp_path):
     opened = section.locator("details[open]")
     assert "barking" in opened.locator("summary").inner_text()
     assert opened.locator(".r-unit").first.is_visible()
+    accessible(page)
 
     # Zooming centres the map on the chosen foil, so a click in the middle finds it again.
     canvas = section.locator("canvas")

@@ -5,6 +5,7 @@ import pytest
 import rather
 from rather.features.errors.result import Confusion, Pull
 from tests.analysis import planted
+from tests.pages import accessible
 
 HOSTILE = '<img src=x onerror="document.title=1">'
 
@@ -86,6 +87,7 @@ def test_from_the_matrix_to_a_words_examples(report, visit):
     assert HOSTILE in examples.first.inner_text()
     assert "suggestions" in page.locator("#suspects h2").inner_text()
     assert "line 105" in page.locator("#suspects .r-example").first.inner_text()
+    accessible(page)
 
 
 @pytest.mark.browser

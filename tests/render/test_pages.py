@@ -6,6 +6,7 @@ from markupsafe import Markup
 from rather import render
 from rather.render.document import Document, Interactive
 from rather.render.pages import page, stylesheet
+from tests.pages import accessible
 from tests.render import samples
 from tests.render.samples import GALLERY, HOSTILE
 
@@ -46,9 +47,10 @@ def visit(tab, markup):
 
 @pytest.mark.browser
 @pytest.mark.parametrize("name", GALLERY)
-def test_pages_fit_a_phone(tab, name):
+def test_pages_fit_a_phone_and_are_accessible(tab, name):
     visit(tab, GALLERY[name]().to_html())
     assert tab.evaluate("document.documentElement.scrollWidth") <= 320
+    accessible(tab)
 
 
 @pytest.mark.browser
