@@ -5,6 +5,7 @@ import random
 import shutil
 import zlib
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 
@@ -130,6 +131,22 @@ def test_names_from_a_dict_or_a_file(tmp_path):
     there, back = found[0].directions
     assert (there.source, there.flipped.rows, back.flipped.rows) == ("Anna, Will", 18, 9)
     assert there.examples[0].edited[0].text.startswith("Ahmed will call Annabel")
+
+
+@pytest.mark.parametrize(("listed", "written"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_accents_match_however_they_are_stored(listed, written):
+    swapper = Swapper({normalize(listed, "José"): normalize(listed, "Zoë")}, print)
+    assert swapper.swapped([normalize(written, "José met Zoë")])[0] == ["Zoë met José"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("Anna,Ahmed\nWill,\n", "line 2: each row"), ("Anna,Ahmed\nAnna,Omar\n", "for two words")],
+)
+def test_a_faulty_file_of_swaps_is_refused(tmp_path, content, message):
+    (file := tmp_path / "names.csv").write_text(content)
+    with pytest.raises(rather.RatherError, match=message):
+        Swapper(file, print)
 
 
 def test_files_in_different_orders_are_warned_of():

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 import regex
 
@@ -73,8 +74,9 @@ class Swapper:
         letter = rf"[^\W{UNSPACED}]"
         edge = rf"(?:(?<!{letter})|(?!{letter}))"
         options = (
-            r"\s+".join(map(regex.escape, key.split()))
+            r"\s+".join(map(regex.escape, normalize(form, key).split()))
             for key in sorted(self._words, key=len, reverse=True)
+            for form in ("NFC", "NFD")  # an accent may be a character of its own
         )
         self._pattern = regex.compile(rf"{edge}(?:{'|'.join(options)}){edge}", regex.IGNORECASE)
 
@@ -108,7 +110,7 @@ class Swapper:
 
 
 def _key(word: str) -> str:
-    return " ".join(word.lower().split())
+    return " ".join(normalize("NFC", word).lower().split())
 
 
 def _listed(words: list[str]) -> str:
@@ -119,20 +121,27 @@ def _checked(swap: Mapping[Any, Any]) -> list[tuple[str, str]]:
     words = (word for pair in swap.items() for word in pair)
     if not swap or not all(isinstance(word, str) and word.strip() for word in words):
         raise RatherError('`swap` must pair words with words, as in {"Anna": "Ahmed"}.')
-    return [(word.strip(), to.strip()) for word, to in swap.items()]
+    return [(normalize("NFC", a.strip()), normalize("NFC", b.strip())) for a, b in swap.items()]
 
 
-def _from_file(path: object, note: Callable[[str], None]) -> dict[str, str | None]:
+def _from_file(path: object, note: Callable[[str], None]) -> dict[str, str]:
     if not isinstance(path, str | os.PathLike) or not expanded(path).is_file():
         raise RatherError('`swap` must be "gender", a dict of words, or a file of two columns.')
     table = read_table(path, header=False, max_rows=10_000)
-    if len(table.columns) != 2 or table.bad:
-        raise RatherError(f"{table.name} must have two words in each row, such as Anna,Ahmed.")
-    rows = [[row.text(column) for column in table.columns] for row in table]
-    if all(plain(cell or "") in _HEADERS for cell in rows[0]):
+    rows = [[row.text(column) or "" for column in table.columns] for row in table]
+    for row, cells in zip(table, rows, strict=True):
+        if row.problem or len(cells) != 2 or not all(map(str.strip, cells)):
+            raise RatherError(
+                f"{table.name}, line {row.line}: each row must have two words, such as Anna,Ahmed."
+            )
+    if all(plain(cell) in _HEADERS for cell in rows[0]):
         note(f"Took {rows.pop(0)} as the header of {table.name}.")
     elif table.columns[0].startswith("column "):
         note(
             f"Took {rows[0]} as the first pair of {table.name}. If it is a header, call it from,to."
         )
-    return {word or "": to for word, to in rows}
+    pairs: dict[str, str] = {}
+    for word, to in rows:
+        if pairs.setdefault(word, to) != to:
+            raise RatherError(f"{table.name} swaps {word!r} for two words. Keep one of them.")
+    return pairs
