@@ -120,7 +120,7 @@ def test_a_citation(visit):
     model, documents = tiny.model("llama", "causal-lm"), ["The dog is here.", "A cat is crying."]
     page = visit(model, "view=cite")
     box(page, "Question").fill("Is it?")
-    for n, text in enumerate(documents, 1):
+    for n, text in enumerate(documents):
         box(page, f"Document {n}").fill(text)
     box(page, "Answer").fill("The dog")
     press(page, "Cite")
@@ -140,6 +140,7 @@ def test_a_ranker(visit):
     press(page, "Explain")
     saved = rather.read(downloaded(page, "Export JSON"))
     assert saved.scores == pytest.approx(own.model.explain(**own.question).scores)
+    accessible(page)
 
 
 @pytest.mark.parametrize("kind", ["extractive-qa", "token-classifier"])
@@ -152,6 +153,8 @@ def test_spans_and_tags(visit, kind):
         page.get_by_label("Word to tag").fill(at)
     press(page, "Explain")
     first = rather.read(downloaded(page, "Export JSON")).explanations[0]
+    expect(page.locator("#panels .panel").last).not_to_contain_text("The model chose")
+    accessible(page)
     assert first.scores == pytest.approx(
         own.model.explain(input, **{"at": at} if at else {}).scores
     )

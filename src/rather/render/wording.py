@@ -61,6 +61,9 @@ def against_each(fact: str, foils: int) -> Phrase:
 def verdict(explanation: Explanation) -> Phrase:
     fact = quoted(explanation.fact, "fact")
     foil = quoted(explanation.foil, foil_tone(explanation))
+    if explanation.model.task == "ranker":
+        ranked = "above" if explanation.margin > 0 else "below" if explanation.margin else "with"
+        return (Words("The fact", "fact"), f" is ranked {ranked} ", Words("the foil", "foil"), ".")
     if not explanation.model.log_odds:
         if explanation.margin < 0:
             return ("The foil wins: ", foil, " scores higher than ", fact, ".")
@@ -119,10 +122,9 @@ def notes(explanation: Explanation) -> list[Note]:
         said = f"No single {unit} decides this. The flip finds some that do together{also}."
         found.append(Note("Spread", said))
     if scores_a_logit(explanation):
-        said = (
-            "A logit can rise while the probability falls. "
-            "With REST as the foil, scores follow the probability."
-        )
+        said = "A logit can rise while the probability falls."
+        if explanation.model.task != "extractive-qa":  # which takes no REST
+            said += " With REST as the foil, scores follow the probability."
         found.append(Note("Logit", said))
     if count := int(explanation.bounded.sum()):
         said = (

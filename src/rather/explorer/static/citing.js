@@ -33,8 +33,8 @@ export class Citing {
       h(
         "div.fields",
         {},
-        h("input", { value: title, dir: "auto", placeholder: "Title (optional)", "aria-label": `Title of document ${n + 1}` }),
-        h("textarea", { dir: "auto", rows: 3, placeholder: "Text", "aria-label": `Document ${n + 1}` }, text),
+        h("input", { value: title, dir: "auto", placeholder: `Title (by default, “document ${n}”)`, "aria-label": `Title of document ${n}` }),
+        h("textarea", { dir: "auto", rows: 3, placeholder: "Text", "aria-label": `Document ${n}` }, text),
       );
     fill($("documents"), (documents.length ? documents : [EMPTY, EMPTY]).map(row));
   }

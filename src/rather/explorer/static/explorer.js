@@ -6,7 +6,7 @@ import { Contest } from "./contest.js";
 import { $, button, errorBox, fill, h, pressable } from "./dom.js";
 import { Editor } from "./editor.js";
 import { Eraser } from "./erasing.js";
-import { meter, panel } from "./panel.js";
+import { meter, panel, withoutChoices } from "./panel.js";
 import { MOST_FOILS, Question, REST } from "./question.js";
 import { save } from "./saving.js";
 import { showSettings } from "./settings.js";
@@ -25,7 +25,7 @@ export class Explorer {
     this.explanations = [];
     // A ranker's fact and foil are a part of its input.
     this.ranks = this.model.task === "ranker";
-    $("rank").hidden = this.ranks;
+    $("rank").hidden = $("hint-rank").hidden = this.ranks;
 
     fill($("examples"), this.model.examples.map(example));
     $("generate").hidden = !this.model.generates;
@@ -153,7 +153,7 @@ export class Explorer {
   }
 
   plain({ display }) {
-    const drawn = panel(display, { plain: true });
+    const drawn = panel(withoutChoices(display), { plain: true });
     this.eraser.add(drawn);
     return drawn.node;
   }

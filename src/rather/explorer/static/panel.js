@@ -83,3 +83,6 @@ export function meter({ result, display }) {
   move();
   return { node, move };
 }
+
+/** For a panel in which it does not matter who chose the fact and the foil. */
+export const withoutChoices = (display) => ({ ...display, notes: display.notes.filter((note) => note.topic !== "Chosen") });

@@ -4,7 +4,7 @@ import { amend, change, current, link } from "./address.js";
 import { checkServer, get } from "./api.js";
 import { $, button, errorBox, fill, h, option, warningBoxes } from "./dom.js";
 import { worded } from "./messages.js";
-import { meter, panel } from "./panel.js";
+import { meter, panel, withoutChoices } from "./panel.js";
 import { nameOf } from "./question.js";
 import { save } from "./saving.js";
 
@@ -79,7 +79,7 @@ export class Rows {
       this.explorable && question && h("a.button", { href: link(stateOf(question)) }, "Open in the explorer"),
       ["HTML", "JSON"].map((name) => button(name, () => download(name.toLowerCase()), { "aria-label": `Export ${name}` })),
     );
-    const { node } = panel({ ...display, notes: display.notes.filter((note) => note.topic !== "Chosen") }, {
+    const { node } = panel(withoutChoices(display), {
       action,
       extra: meter({ result: explanation, display }).node,
     });

@@ -106,7 +106,7 @@ def _sources(explanation: Explanation) -> doc.Table:
 
 
 def notes(citation: Citation) -> list[doc.Note]:
-    scores = "Each is the unit's mean effect, with other units missing at random."
+    scores = "A score is the unit's mean effect, with other units missing at random."
     if citation.estimated:
         scores = f"Estimates from {counted(citation.passes, 'prompt')}. {scores}"
     found = doc.noted(Answer="The model wrote it." if citation.generated else "", Scores=scores)
