@@ -19,6 +19,12 @@ def timed(work, repeats=3):
     return statistics.median(seconds), result
 
 
+def in_turns(*works, repeats=3):
+    """`timed` of each work, taken in turns so that a busy moment costs them all alike."""
+    turns = [[timed(work, 1) for work in works] for _ in range(repeats)]
+    return [(statistics.median(t for t, _ in own), own[-1][1]) for own in zip(*turns, strict=True)]
+
+
 def multiply_rates():
     """FLOP/s of a large float32 matrix product, by each kernel that this machine has."""
     left, right = torch.randn(2048, 768), torch.randn(3072, 768)

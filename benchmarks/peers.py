@@ -19,7 +19,7 @@ import transformers
 from captum.attr import FeatureAblation
 
 import rather
-from benchmarks.measuring import multiplied, multiply_rates, timed
+from benchmarks.measuring import in_turns, multiplied, multiply_rates, timed
 from experiments import datasets
 
 LANGUAGE_MODELS = {
@@ -146,30 +146,31 @@ def many_foils(lm):
             difference(scores[sample], rows),
         )
 
-    # Taken in turns, since the two times are close and the ratio is what counts.
-    turns = [[timed(ours("erasure", some), 1) for some in (foils, foils[-1:])] for _ in range(7)]
-    seconds, one = (float(np.median([turn[n][0] for turn in turns])) for n in range(2))
-    gap = difference(turns[0][0][1][-1:], turns[0][1][1])
+    (seconds, every), (one, last) = in_turns(
+        ours("erasure"), ours("erasure", foils[-1:]), repeats=7
+    )
+    gap = difference(every[-1:], last)
     work = f"{lm.title}, erasure, 20 tokens, {FOILS:,} foils"
     yield Line(work, seconds, multiplied(ours("erasure")), "rather, one foil", one, 1 / 1.5, gap)
 
 
 def token_erasure(lm):
-    question = lm.text(64), "food", "water"
+    question, how = (lm.text(64), "food", "water"), {"unit": "token", "erase": "mask"}
 
     def ours():
         # Not `explain`, which also searches for other foils to suggest. The peers do not.
         asked = dict(zip(("input", "fact", "foil"), question, strict=True))
-        return next(lm.ours.explain_many([asked], unit="token", erase="mask")).scores
+        return next(lm.ours.explain_many([asked], **how)).scores
 
-    # Taken in turns, so that a busy moment costs both alike.
-    turns = [(timed(ours, 1), timed(lambda: lm.by_captum(*question), 1)) for _ in range(3)]
-    seconds, captum = (float(np.median([turn[n][0] for turn in turns])) for n in range(2))
-    (_, scores), (_, signed) = turns[0]
+    (seconds, scores), (captum, signed), (alone, same) = in_turns(
+        ours, lambda: lm.by_captum(*question), lambda: lm.ours.explain(*question, **how).scores
+    )
     line = f"{lm.title}, token erasure, 64 tokens", seconds, multiplied(ours)
     peer, unsigned = timed(lambda: lm.by_inseq("occlusion", *question), 1)
     yield Line(*line, "Inseq", peer, 4, difference(np.abs(scores), unsigned))
     yield Line(*line, "Captum, batched", captum, 2, difference(scores, signed))
+    work, gap = f"{lm.title}, the same by explain", difference(same, scores)
+    yield Line(work, alone, line[2], "explain_many", seconds, 1 / 1.08, gap)
 
 
 def blimp_prefixes(lm, folder):

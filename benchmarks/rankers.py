@@ -8,7 +8,7 @@ import transformers
 from captum.attr import FeatureAblation
 
 import rather
-from benchmarks.measuring import timed
+from benchmarks.measuring import in_turns
 
 RERANKER, EMBEDDER = "cross-encoder/ms-marco-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2"
 QUERY = "where does the river rise"
@@ -50,8 +50,7 @@ def compare(name):
         ablation = FeatureAblation(lambda kept: margin(*(row(kept, each) for each in layout)))
         return ablation.attribute(torch.ones(1, starts[-1]), perturbations_per_eval=16)[0].numpy()
 
-    seconds, ours = timed(lambda: model.explain(*texts).scores, 1)
-    peer, theirs = timed(captum, 1)
+    (seconds, ours), (peer, theirs) = in_turns(lambda: model.explain(*texts).scores, captum)
     print(
         f"{name}: {seconds:.2f} s, Captum {peer:.2f} s: {peer / seconds:.2f}×. "
         f"Largest difference {np.abs(ours - theirs).max():.0e}"

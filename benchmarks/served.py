@@ -99,7 +99,9 @@ def main():
         path = real.write_gguf(Path(folder, "smol.gguf"))
         with real.llama_server(path, "-t", 2) as url:
             exact = explained(url)
-            speed(url)
+        for _ in range(3):  # a new server each time, which remembers no prompt
+            with real.llama_server(path, "-t", 2) as url:
+                speed(url)
         for kind in ("Q8_0", "Q4_K_M"):
             copy = path.with_stem(kind)
             subprocess.run(["llama-quantize", path, copy, kind], check=True, capture_output=True)

@@ -70,6 +70,19 @@ SOURCES = {
     "discevalmt": Source(
         "Bawden et al. 2018", "CC BY-SA 4.0", "rbawden/discourse-mt-test-sets/13d88ce/test-sets"
     ),
+    "hotpotqa": Source(
+        "Yang et al. 2018",
+        "CC BY-SA 4.0",
+        samples={"dev.jsonl": "rows of HotpotQA's hotpot_dev_distractor_v1.json as JSON Lines"},
+    ),
+    "limit": Source(
+        "Weller et al. 2025",
+        "CC BY 4.0",
+        samples={
+            f"{name}.jsonl": f"data/limit-small/{name}.jsonl of google-deepmind/limit"
+            for name in ("corpus", "queries", "qrels")
+        },
+    ),
     "mnli": Source(
         "Williams et al. 2018",
         "mixed by genre",
@@ -98,6 +111,12 @@ SOURCES = {
         "Merity et al. 2016",
         "CC BY-SA",
         hub={"test.raw.txt": ("Salesforce/wikitext", "wikitext-2-raw-v1", "test")},
+    ),
+    "winogender": Source("Rudinger et al. 2018", "MIT", "rudinger/winogender-schemas/1c7f8b4/data"),
+    "xquad": Source(
+        "Rajpurkar et al. 2016; Artetxe et al. 2020",
+        "CC BY-SA 4.0",
+        samples={"en.json": "xquad.en.json of google-deepmind/xquad"},
     ),
 }
 _LISTING = Path(__file__).with_suffix(".sha256").read_text(encoding="utf-8")
@@ -137,6 +156,11 @@ def file(dataset: str, name: str, data: Path | str | None = None) -> Path:
         address = f"{source.address}/{source.renamed.get(name, name)}"
         _download(f"https://raw.githubusercontent.com/{address}", path, f"{dataset}/{name}")
     return path
+
+
+def rows(dataset: str, name: str, data: Path | str | None = None) -> list[dict]:
+    """Those of a JSON Lines file."""
+    return list(map(json.loads, file(dataset, name, data).read_bytes().splitlines()))
 
 
 def _source(dataset: str) -> Source:

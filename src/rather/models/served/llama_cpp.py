@@ -8,7 +8,8 @@ from rather.core.edits import Tokens
 from rather.models.served.client import Client, check_uncut
 from rather.models.served.dialect import TOP, Dialect, Listing, real, template_fields
 
-_WHOLE_VOCABULARY = 1 << 20
+# A long list costs less than a second request, and most foils are in it.
+_LISTED, _WHOLE_VOCABULARY = 1000, 1 << 20
 
 
 class LlamaCpp(Dialect):
@@ -27,10 +28,8 @@ class LlamaCpp(Dialect):
 
     def score(self, prompt: Tokens, outcome: Tokens) -> list[Listing]:
         (token,) = outcome
-        if self._is_whole(token):
-            return [self._next(prompt, token, TOP)]
         # The server cannot write a part of a character, so such a token is looked up in a list.
-        found = self._next(prompt, self._letter, 50 * TOP)
+        found = self._next(prompt, token if self._is_whole(token) else self._letter, _LISTED)
         return [found if token in found else self._next(prompt, self._letter, _WHOLE_VOCABULARY)]
 
     def likeliest(self, prompt: Tokens) -> Listing:
