@@ -1,4 +1,4 @@
-"""The tables of docs/methods.md, from the scores that `blimp_scores` stored.
+"""The BLiMP tables of docs/methods.md and docs/reproducing.md, from `blimp_scores`.
 
 python -m experiments.blimp_report [--data FOLDER]
 

@@ -1,4 +1,4 @@
-"""Computes and stores the raw scores behind docs/methods.md. `blimp_report` makes the tables.
+"""Computes and stores the raw scores behind the docs. `blimp_report` makes the tables.
 
 python -m experiments.blimp_scores [JOB ...] [--data FOLDER] [--pairs 200] [--minutes N]
 

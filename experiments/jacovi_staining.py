@@ -11,7 +11,7 @@ def main() -> None:
         train_rows=1000,
         test_rows=150,
         base="cross-encoder/nli-MiniLM2-L6-H768",
-        learning_rate=3e-5,
+        learning_rate=2e-4,
         # "development" tests on rows held out of the training sample, for choosing the settings.
         split="test",
     )
