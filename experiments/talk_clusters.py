@@ -37,16 +37,14 @@ def mixed_corpus(wikitext: Path, data: Path | None, out: Path) -> Path:
 
 
 def sets_of(target) -> list[tuple[str, ...]]:
-    return [own.foils for each in target.clusters for own in (each, *each.groups)]
+    return [each.foils for each in (*target.clusters, *target.groups)]
 
 
 def of_embeddings(model, target) -> list[list[str]]:
     """The same two levels from the output embeddings alone, with half the dimensions as a half."""
     rows = geometry.directions(model.backend.vocabulary().embeddings(target.foils))
     labels = geometry.k_means(rows, len(target.clusters), 0)
-    views = (rows, rows[:, 0::2], rows[:, 1::2])
-    whole, *halves = (geometry.nearest(each, np.arange(len(rows))) for each in views)
-    groups = [own for own, _ in geometry.tight_groups(whole, halves, labels)]
+    groups = [own for own, _ in geometry.tight_groups(rows, (rows[:, 0::2], rows[:, 1::2]))]
     clusters = [np.flatnonzero(labels == n) for n in range(labels.max() + 1)]
     return [[target.foils[n] for n in own] for own in (*clusters, *groups)]
 

@@ -49,6 +49,12 @@ def test_planted_groups_are_found_where_the_embeddings_hide_them(method, tmp_pat
     assert {"dog", *target.nearest("dog")[:5]} == planted.GROUPS[0]
 
 
+def test_a_tight_group_is_whole_where_clusters_cut_it(tmp_path):
+    target = small(tmp_path, clusters=9)["she"]
+    assert len({target.cluster_of(foil).foils for foil in planted.GROUPS[0]}) > 1
+    assert all(set(target.group_of(foil).foils) == planted.GROUPS[0] for foil in planted.GROUPS[0])
+
+
 def test_the_report_equals_one_explanation_at_a_time(tmp_path):
     model, texts = planted.language_model(), ["a good dog", "the cat is here", "stop the red dog"]
     target = rather.cluster(model, [f"{text} she" for text in texts], tmp_path, **SMALL)["she"]
@@ -217,13 +223,11 @@ def test_the_map_keeps_groups_apart_beyond_its_sample(monkeypatch):
     assert (labels[geometry.nearest(points, np.arange(300))] == labels[:, None]).all()
 
 
-def test_a_tight_group_needs_both_halves_and_one_cluster():
+def test_a_tight_group_needs_both_halves():
     rng = np.random.default_rng(0)
     halves = [rng.normal(size=(60, 20)) for _ in range(2)]
     for half in halves:
         half[:4] = half[0] + 0.01 * half[:4]
     halves[0][10:14] = halves[0][10] + 0.01 * halves[0][10:14]
-    whole, *near = (geometry.nearest(h, np.arange(60)) for h in (np.hstack(halves), *halves))
-    ((rows, stability),) = geometry.tight_groups(whole, near, np.zeros(60, int))
+    ((rows, stability),) = geometry.tight_groups(np.hstack(halves), halves)
     assert set(rows) >= {0, 1, 2, 3} and len(rows) <= 5 and stability >= 2 / 3
-    assert not geometry.tight_groups(whole, near, np.arange(60) % 2)

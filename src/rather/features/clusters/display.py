@@ -62,12 +62,9 @@ def _in_brief(target: Target, most: int) -> list[doc.Block]:
     header: tuple[str, ...] = "size", "stability", "tightness", "foils, nearest the centre first"
     some = f", of which the {most} most stable:" if len(target.clusters) > most else ""
     blocks = doc.Paragraph(_sizes(target) + some, "muted"), doc.Table(header, rows, (3,))
-    groups = sorted(
-        (group for each in target.clusters for group in each.groups),
-        key=lambda group: -group.stability * len(group.foils),
-    )
+    groups = target.groups
     rows = [(f"{g.stability:.2f}", ", ".join(label(f, 30) for f in g.foils)) for g in groups[:most]]
-    header = "stability", f"tight groups within the clusters ({len(rows)} of {len(groups):,})"
+    header = "stability", f"tight groups ({len(rows)} of {len(groups):,})"
     tight = [doc.Table(header, rows, (1,))] if groups else []
     return [doc.Section(_title(target), blocks), *tight, _checks(target)]
 
@@ -89,7 +86,7 @@ def _map(target: Target) -> dict[str, Any]:
     numbers = {foil: n for n, each in enumerate(target.clusters) for foil in each.foils}
     rows = {foil: n for n, foil in enumerate(target.foils)}
     return {
-        "groups": [[rows[f] for f in g.foils] for each in target.clusters for g in each.groups],
+        "groups": [[rows[f] for f in g.foils] for g in target.groups],
         "foils": [label(foil) for foil in target.foils],
         "clusters": [numbers[foil] for foil in target.foils],
         "centres": [target.foils.index(each.foils[0]) for each in target.clusters],
@@ -98,19 +95,21 @@ def _map(target: Target) -> dict[str, Any]:
     }
 
 
-def _group(cluster: Cluster, foil: str) -> int | None:
-    return next((n for n, each in enumerate(cluster.groups, 1) if foil in each.foils), None)
-
-
 def _rows(report: ClusterReport) -> list[dict[str, object]]:
-    columns = "fact", "foil", "cluster", "rank", "stability", "tightness", "group"
+    groups = {
+        (target.fact, foil): number
+        for target in report.targets
+        for number, group in enumerate(target.groups, 1)
+        for foil in group.foils
+    }
+    columns = "fact", "foil", "cluster", "rank", "stability", "tightness"
     rows = (
-        (target.fact, foil, number, rank, each.stability, each.tightness, _group(each, foil))
+        (target.fact, foil, number, rank, each.stability, each.tightness)
         for target in report.targets
         for number, each in enumerate(target.clusters, 1)
         for rank, foil in enumerate(each.foils, 1)
     )
-    return [dict(zip(columns, row, strict=True)) for row in rows]
+    return [dict(zip(columns, row, strict=True), group=groups.get(row[:2])) for row in rows]
 
 
 register(ClusterReport, _document, frame=_rows)

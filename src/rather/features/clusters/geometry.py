@@ -60,9 +60,9 @@ def principal(centred: Rows, count: int) -> Rows:
     return np.asarray(centred @ axes[:, : -count - 1 : -1].copy())
 
 
-def directions(embeddings: Rows) -> Rows:
-    """Centred and at length 1, since the length of an embedding mostly tells its frequency."""
-    centred = (embeddings - embeddings.mean(0)).astype(np.float32)
+def directions(rows: Rows) -> Rows:
+    """Centred and at length 1. The length of an embedding mostly tells its frequency."""
+    centred = (rows - rows.mean(0)).astype(np.float32)
     return np.asarray(centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-12))
 
 
@@ -89,24 +89,26 @@ def nearest(rows: Rows, asked: Indices) -> Indices:
     return np.array([near[near != row][:count] for row, near in zip(asked, found, strict=True)])
 
 
-def tight_groups(
-    whole: Indices, halves: Sequence[Indices], clusters: Indices
-) -> list[tuple[Indices, float]]:
+def tight_groups(rows: Rows, halves: Sequence[Rows]) -> list[tuple[Indices, float]]:
     """Small sets of foils that are each other's nearest in both halves, with their stability.
 
-    `whole` and each half have a row for each foil, with its nearest foils.
+    Nearness is by angle, since by distance the foils in the middle are near to everything.
+    The borders of k-means change with its start, so a set may cross them.
 
-    1. Each foil with its 2, 3, ... nearest in `whole` is a candidate, if they share a cluster.
+    1. Each foil with its 2, 3, ... nearest in `rows` is a candidate.
     2. In a set of n, look up each member's n - 1 nearest. The stability is the share of them that
-       are members too, in the half where it is lower.
+       are members too, in the half where it is lower. No one member's share may be under a half,
+       or a tight set would take in a stranger.
     3. Stable sets are kept, the largest first, unless they share a foil with one already kept.
     """
+    whole, *split = (nearest(directions(each), np.arange(len(rows))) for each in (rows, *halves))
     free, found = np.full(len(whole), True), []
     for size in range(whole.shape[1] + 1, SMALLEST_GROUP - 1, -1):
         sets = np.column_stack([np.arange(len(whole)), whole[:, : size - 1]])
-        inside = [(near[sets, : size - 1, None] == sets[:, None, None]).any(3) for near in halves]
+        inside = [(near[sets, : size - 1, None] == sets[:, None, None]).any(3) for near in split]
         stability = np.min([each.mean((1, 2)) for each in inside], axis=0)
-        stable = np.flatnonzero((stability >= STABLE) & (np.ptp(clusters[sets], axis=1) == 0))
+        weakest = np.min([each.mean(2) for each in inside], axis=(0, 2))
+        stable = np.flatnonzero((stability >= STABLE) & (weakest >= 0.5))
         for row in stable[np.argsort(-stability[stable], kind="stable")]:
             if free[sets[row]].all():
                 free[sets[row]] = False

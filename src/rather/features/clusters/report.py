@@ -118,11 +118,9 @@ def _target(
         members.append(own[np.argsort(distances, kind="stable")])
         tightness.append(1 - float(distances.mean()) * len(rows) / variance)
     cues, examples = _evidence(again, members, foils)
-    near, *near_in_halves = (
-        geometry.nearest(each, np.arange(len(rows))) for each in (rows, first[0], second[0])
-    )
+    near = geometry.nearest(rows, np.arange(len(rows)))
     groups: list[list[Group]] = [[] for _ in members]
-    for tight, share in geometry.tight_groups(near, near_in_halves, labels):
+    for tight, share in geometry.tight_groups(rows, (first[0], second[0])):
         groups[labels[tight[0]]].append(Group(tuple(foils[row] for row in tight.tolist()), share))
 
     found = [

@@ -23,7 +23,7 @@ class Cue:
 
 @dataclass(frozen=True)
 class Group:
-    """A few foils of one cluster that are each other's nearest, in both halves of the contexts."""
+    """A few foils that are each other's nearest, in both halves of the contexts."""
 
     foils: tuple[str, ...]
     stability: float
@@ -43,7 +43,7 @@ class Cluster:
     set_apart_by: tuple[Cue, ...]
     # In the contexts where this cluster is least like the rest, each against another of its foils.
     examples: tuple[Explanation, ...]
-    # The most stable first. A foil is in one group at most.
+    # Those whose first foil is in this cluster. A foil is in one group at most.
     groups: tuple[Group, ...] = ()
 
 
@@ -89,12 +89,19 @@ class Target:
         ):
             raise ValueError("every foil must have one cluster, one point and its neighbours")
 
+    @property
+    def groups(self) -> list[Group]:
+        """The tight groups of all clusters, the large and stable ones first."""
+        every = (group for each in self.clusters for group in each.groups)
+        return sorted(every, key=lambda group: -group.stability * len(group.foils))
+
     def cluster_of(self, foil: str) -> Cluster:
         self._row(foil)
         return next(each for each in self.clusters if foil in each.foils)
 
     def group_of(self, foil: str) -> Group | None:
-        return next((each for each in self.cluster_of(foil).groups if foil in each.foils), None)
+        self._row(foil)
+        return next((each for each in self.groups if foil in each.foils), None)
 
     def nearest(self, foil: str) -> list[str]:
         """The foils whose explanations are most like this one's, the nearest first."""
