@@ -194,7 +194,7 @@ def unit_label(unit: Unit) -> str:
 
 def _hint(explanation: Explanation, unit: Unit) -> str:
     text = unit.text.strip(" ")
-    twins = sorted({other for other in explanation.units if other.text.strip(" ") == text})
+    twins = sorted({u for u in explanation.units if u.text.strip(" ").lower() == text.lower()})
     name = explanation.segments[unit.segment].name
     namesakes = [twin for twin in twins if explanation.segments[twin.segment].name == name]
     hints = []
