@@ -31,11 +31,12 @@ def blinded(model):
 
 
 def by_cleanlab(given, probabilities):
-    """Its own list, in its order, and then the other rows by its score of their quality."""
+    """Its own list, and that list followed by the other rows by its score of their quality."""
     listed = find_label_issues(
         given, probabilities, return_indices_ranked_by="self_confidence", n_jobs=1
     )
-    return list(dict.fromkeys([*listed, *get_label_quality_scores(given, probabilities).argsort()]))
+    others = get_label_quality_scores(given, probabilities).argsort()
+    return listed, list(dict.fromkeys([*listed, *others]))
 
 
 def precisions(model, texts, true, seed):
@@ -45,9 +46,9 @@ def precisions(model, texts, true, seed):
     rows = [{"text": t, "label": model.labels[n]} for t, n in zip(texts, given, strict=True)]
     with tempfile.TemporaryDirectory() as out:
         ours = [each.index for each in rather.errors(model, rows, out).suspects]
-    theirs = by_cleanlab(given, model.predict(texts).probabilities)[: len(ours)]
-    ours_right, theirs_right = (np.mean((given != true)[each]) for each in (ours, theirs))
-    return f"{len(ours)} suggestions, {ours_right:.1%} right; cleanlab {theirs_right:.1%}"
+    listed, ranked = by_cleanlab(given, model.predict(texts).probabilities)
+    lists = {"rather": ours, "cleanlab, as many": ranked[: len(ours)], "its own list": listed}
+    return "; ".join(f"{k} {(given != true)[v].sum()} of {len(v)}" for k, v in lists.items())
 
 
 def main():

@@ -155,3 +155,13 @@ def test_files_in_different_orders_are_warned_of():
     edited = [f"{text} not" for text in rows]
     assert not rather.compare(model, data=rows, edited_data=edited).warnings
     assert "same order" in rather.compare(model, data=rows, edited_data=edited[::-1]).warnings[0]
+
+
+def test_a_near_miss_among_many_labels_is_no_label_error(tmp_path):
+    labels = list("abcdef")
+    model = rather.wrap(
+        lambda texts: [[0.92, 0.06, 0.015, 0.003, 0.001, 0.001]] * len(texts), labels=labels
+    )
+    rows = [{"text": f"some words for {label}", "label": label} for label in "abcd"]
+    report = rather.errors(model, rows, tmp_path, warn=print)
+    assert [each.explanation.foil for each in report.suspects] == ["d", "c"]

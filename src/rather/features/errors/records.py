@@ -70,7 +70,7 @@ def _values(example: Example, columns: Sequence[str]) -> dict[str, str]:
     return {column: text for column, text in cells.items() if 0 < len(text) <= _LONGEST_VALUE}
 
 
-def mistake_of(record: Mapping[str, Any], slices: Sequence[Slice] = ()) -> Mistake:
+def mistake_of(record: Mapping[str, Any], slices: Sequence[Slice], names: Sequence[str]) -> Mistake:
     """`slices` are those that it is in."""
     return Mistake(
         index=record["index"],
@@ -78,4 +78,5 @@ def mistake_of(record: Mapping[str, Any], slices: Sequence[Slice] = ()) -> Mista
         id=record.get("id"),
         explanation=Explanation.from_dict(record["explanation"], f"Row {record['index']}"),
         systematic=any(each.systematic for each in slices),
+        choices=len(names),
     )

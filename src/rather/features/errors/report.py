@@ -128,7 +128,7 @@ def summarise(folder: Folder, *, partial: bool = False) -> ErrorReport:
     systematic = [each for each in slices if each.systematic]
 
     def read(record: Record) -> Mistake:
-        return mistake_of(record, slices_of(record, systematic, names))
+        return mistake_of(record, slices_of(record, systematic, names), names)
 
     counts = _Counts(folder.records(partial=partial), about.options, read, len(names))
     pairs, suspects = counts.pairs, sorted(counts.suspects, key=lambda each: each.gold_probability)

@@ -38,6 +38,8 @@ class Mistake:
     explanation: Explanation
     # Whether it is in a slice on which the model is known to fail.
     systematic: bool = False
+    # How many labels the model chose among.
+    choices: int = 2
 
     @property
     def suspect(self) -> bool:
@@ -45,7 +47,9 @@ class Mistake:
         explanation = self.explanation
         unmoved = explanation.flip is not None and explanation.flip.status == "not-found"
         sure = explanation.model.log_odds and explanation.fact_probability >= CONFIDENT
-        return unmoved and sure and not self.systematic
+        # Among many labels, a sure model's own mistakes mostly have gold as a near miss.
+        near = explanation.foil_probability > (1 - CONFIDENT) / (self.choices - 1)
+        return unmoved and sure and not near and not self.systematic
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -202,7 +202,7 @@ def _with_mistakes(
     for record in (record for record in records if "explanation" in record):
         for each in slices_of(record, slices, names):
             if len(roles[each.name]) < _JUDGED:
-                mistake = mistake_of(record, slices_of(record, slices, names))
+                mistake = mistake_of(record, slices_of(record, slices, names), names)
                 examples[each.name] = [*examples[each.name], mistake][:_EXAMPLES]
                 roles[each.name] += _role(each, mistake)
     for each in slices:

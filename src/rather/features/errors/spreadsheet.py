@@ -21,7 +21,7 @@ def write_mistakes(folder: Folder, report: ErrorReport, path: Path) -> None:
     def rows() -> Iterator[dict[str, object]]:
         for record in (record for record in folder.records() if "explanation" in record):
             slices = slices_of(record, [s for s in report.slices if s.clear], report.labels)
-            yield _cells(mistake_of(record, slices)) | {
+            yield _cells(mistake_of(record, slices, report.labels)) | {
                 "slices": " | ".join(s.name for s in slices)
             }
 
