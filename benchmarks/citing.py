@@ -1,4 +1,4 @@
-"""`cite` beside the context-cite package on HotpotQA. docs/speed.md explains the figures.
+"""`cite` beside the context-cite package on HotpotQA. docs/accuracy.md explains the figures.
 
 Both get the same weights, prompt, sentences and answer: the model's own, where that is right.
 Finished questions are kept in --out, so that a run resumes.
