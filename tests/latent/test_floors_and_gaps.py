@@ -38,3 +38,11 @@ def test_inlp_removes_nothing_for_noise():
     coins = np.random.default_rng(1).integers(0, 2, len(states))
     report = erase_concept(states, head, coins, label, eraser="inlp", controls=2)
     assert report.rounds == 0 and all(effect.value == 0 for effect in report.effects)
+
+
+def test_a_concept_that_only_the_label_gives_away_is_not_called_removed_in_silence():
+    states, head, gender, label = two_groups(weight=0, link=0.85, size=2000)
+    states[:, 1] = np.random.default_rng(1).normal(0, 0.5, len(states))
+    report = erase_concept(states, head, gender, label, eraser="inlp", controls=2)
+    assert report.probing.decodable and report.rounds == 0
+    assert "would have passed as removed" in report.warnings[0]

@@ -49,6 +49,13 @@ def probing_warnings(probing: Probing) -> list[str]:
             f"The concept was not decodable to begin with (AUC {probing.before:.2f}; up to "
             f"{probing.limit:.2f} is no sign of it). These effects say nothing about it."
         ]
+    if probing.before <= probing.removed_limit:
+        return [
+            "The concept would have passed as removed with nothing erased: a probe reads it no "
+            f"better than the label lets it (AUC {probing.before:.2f}; up to "
+            f"{probing.removed_limit:.2f} is no sign of more). Small effects say nothing about it. "
+            "Use more rows."
+        ]
     if not probing.removed:
         return [
             f"The concept was not fully removed (AUC {probing.after:.2f} afterwards; up to "
