@@ -38,11 +38,12 @@ def xquad(data, draw):
         yield asked.question, asked.paragraph, draw.choice(asked.others), "sentence", evidence
 
 
-def rates(model, cases, count):
+def rates(model, cases, count, erase):
     hits, wrong, long = [], 0, 0
     for query, fact, foil, unit, (start, end) in cases:
+        how = {"unit": unit, "segment": 1, "erase": erase}
         try:
-            found = model.explain(query, fact, foil, unit=unit, segment=1)
+            found = model.explain(query, fact, foil, **how)
         except rather.RatherError as error:
             if "tokens" not in str(error):
                 raise
@@ -51,7 +52,7 @@ def rates(model, cases, count):
         if found.margin <= 0:
             wrong += 1
             continue
-        plain = model.explain(query, fact, foil, unit=unit, segment=1, **PLAIN)
+        plain = model.explain(query, fact, foil, **how, **PLAIN)
         evidence = np.array([each.start < end and start < each.end for each in found.units])
         hits.append((*(evidence[each.scores.argmax()] for each in (found, plain)), evidence.mean()))
         if len(hits) == count:
@@ -68,12 +69,14 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="Holds limit/ and xquad/.")
     parser.add_argument("--limit", type=int, default=20, help="Queries of LIMIT.")
     parser.add_argument("--xquad", type=int, default=100, help="Questions of XQuAD.")
+    parser.add_argument("--erase", choices=["mask", "delete"], default="mask")
     arguments = parser.parse_args()
     for name in MODELS:
         model = rather.load(name, task="ranker")
         for cases, count in ((limit, arguments.limit), (xquad, arguments.xquad)):
-            found = rates(model, cases(arguments.data, random.Random(0)), count)
-            print(f"{name}, {cases.__name__}: {found}", flush=True)
+            if count:
+                own = cases(arguments.data, random.Random(0))
+                print(f"{name}, {cases.__name__}: {rates(model, own, count, arguments.erase)}")
     print(*map(datasets.credit, ("limit", "xquad")), sep="\n")
 
 
