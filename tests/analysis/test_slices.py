@@ -4,6 +4,7 @@ import csv
 import random
 import shutil
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
 
@@ -46,6 +47,8 @@ def test_a_blind_spot_is_the_models_and_not_the_labels(tmp_path):
     never = found["“never”"]
     assert (never.rows, never.error_rate, never.rest_rate) == (30, 1, 52 / 472)
     assert "negation" in never.also and never.low > 0.85
+    bigram = replace(report, slices=(replace(never, kind="bigram"),))
+    assert "ignores one of the words" in " ".join(str(bigram).split())
     assert [each.index for each in report.suspects] == [500, 501]
     assert (
         "The model ignores the word" in " ".join(str(report).split())

@@ -66,9 +66,10 @@ def slice_name(trait: Trait, gold: str | None, columns: Mapping[str, str]) -> st
 
 def slice_found(found: Slice) -> Phrase:
     rest = "the rest" if found.gold is None else "the rest with that label"
+    word = "one of the words" if found.kind == "bigram" else "the word"
     roles = {
         "drives": " The word drives these mistakes.",
-        "ignored": " The model ignores the word: erasing it changes next to nothing.",
+        "ignored": f" The model ignores {word}: erasing it changes next to nothing.",
         "goes-with": " The word only goes with these mistakes: others drive them.",
     }
     return (
