@@ -111,7 +111,7 @@ class Readout:
         """From the values of the plan `full`."""
         events = self._event_scores(values)
         given = events[..., 1:2]
-        fact, foil = events[..., self._fact], events[..., self._foil]
+        fact, foil = _at(events, self._fact), _at(events, self._foil)
         return LogProbabilities(fact - given, foil - given, events[..., :1] - given, given)
 
     def scalars(self, values: Tensor) -> Tensor:
@@ -177,7 +177,7 @@ class Readout:
 
     def _event_scores(self, values: Tensor) -> Tensor:
         term, event = (torch.as_tensor(t).to(values.device) for t in (self._term, self._event))
-        steps = values[..., self._value] - values[..., self._normaliser]
+        steps = _at(values, self._value) - _at(values, self._normaliser)
         terms = values.new_zeros(*values.shape[:-1], len(event)).index_add(-1, term, steps)
         if len(event) == self._events:
             return terms
@@ -187,6 +187,11 @@ class Readout:
             -1, event.expand_as(terms), terms.detach(), "amax", include_self=False
         )
         return empty.index_add(-1, event, (terms - peak[..., event]).exp()).log() + peak
+
+
+def _at(values: Tensor, places: NDArray[np.int64]) -> Tensor:
+    # Under a torch function mode, an array as an index is walked item by item.
+    return values[..., torch.from_numpy(places)]
 
 
 def _join(first: list[int], second: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -36,7 +36,10 @@ class _UnfusedAttention(TorchFunctionMode):
         args: Any = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        return (_attention if func is scaled_dot_product_attention else func)(*args, **kwargs or {})
+        if func is not scaled_dot_product_attention:
+            return func(*args, **kwargs or {})
+        # A tree's mask goes first, and comes back here with each of its blocks.
+        return NotImplemented if set(types) - {Tensor} else _attention(*args, **kwargs or {})
 
 
 def _attention(
