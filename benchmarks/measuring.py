@@ -26,11 +26,9 @@ def in_turns(*works, repeats=3):
 
 
 def multiply_rates():
-    """FLOP/s of a large float32 matrix product, by each kernel that this machine has."""
+    """FLOP/s of a large float32 matrix product, by PyTorch and by the kernel that we choose."""
     left, right = torch.randn(2048, 768), torch.randn(3072, 768)
-    products = {"torch.nn.functional.linear": torch.nn.functional.linear}
-    if kernels.available():
-        products["oneDNN"] = kernels.linear
+    products = {"PyTorch's": torch.nn.functional.linear, "ours": kernels.linear}
     flops = 2 * left.numel() * len(right)
     return {
         name: flops / min(timed(lambda f=product: f(left, right), 1)[0] for _ in range(15))

@@ -8,7 +8,7 @@ import torch
 
 import rather
 from rather.models.hf import derivatives
-from rather.models.hf.engine import backward, forward, kernels
+from rather.models.hf.engine import backward, dual, forward, kernels, trees
 from rather.models.hf.engine.network import Network
 from tests import tiny
 from tests.cases import Case, assert_close, each, one_of_each
@@ -145,10 +145,11 @@ def test_a_shortcut_is_kept_only_where_it_holds(case, declined):
     assert {name for name in holds if not holds[name]} - {"kernels"} == declined | implied
 
 
-@pytest.mark.skipif(not kernels.available(), reason="this processor keeps PyTorch's own kernels")
+@pytest.mark.parametrize("onednn", sorted({False, kernels.has_onednn()}))
 @pytest.mark.parametrize("architecture", ["gpt2", "llama"])
-def test_the_faster_kernels(architecture, monkeypatch):
+def test_the_faster_kernels(architecture, onednn, monkeypatch):
     monkeypatch.setattr(kernels, "_SMALL", 0)
+    monkeypatch.setattr(kernels, "_prefers_onednn", lambda: onednn)
     products = spy(monkeypatch, kernels, "_product")
     lm = rather.wrap(*tiny.parts(architecture, "causal-lm"))
     twin = Twin(*tiny.parts(architecture, "causal-lm"), "causal-lm", "the big fox")
@@ -228,6 +229,19 @@ def test_out_of_memory_halves_the_batch(case, method, monkeypatch):
     room = 2
     with pytest.raises(rather.RatherError, match="Out of memory"):
         model.explain(**question, method=method)
+
+
+def test_forward_mode_attends_in_blocks(monkeypatch):
+    lm, sizes, attention = tiny.model("gpt2", "causal-lm"), [], dual._attention
+
+    def watched(query, *others, **options):
+        sizes.append(query.shape[2])
+        return attention(query, *others, **options)
+
+    monkeypatch.setattr(dual, "_attention", watched)
+    foils = one_token_words(Twin(*tiny.parts("gpt2", "causal-lm"), "causal-lm", "the dog"))
+    lm.explain_foils("quizzical jamboree " * 2, "quiz", foils, method="input-x-gradient")
+    assert max(sizes) == trees._BLOCK
 
 
 def test_a_layer_without_forward_mode_falls_back(monkeypatch):

@@ -1,11 +1,12 @@
 """The same float32 arithmetic on faster CPU kernels.
 
 PyTorch multiplies with MKL, which leaves AVX-512 unused on AMD processors. It also ships oneDNN,
-which does not. The choice never depends on a timing, so that results repeat exactly.
+which does not, but is the slower on Intel's. The choice never depends on a timing, so that results
+repeat exactly.
 """
 
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -20,12 +21,18 @@ from rather.models.hf.engine.borrowing import override
 _SMALL = 1 << 16
 
 
-def available() -> bool:
+def has_onednn() -> bool:
     return (
         torch.backends.mkldnn.is_available()
         and torch.backends.cpu.get_cpu_capability() == "AVX512"
         and hasattr(torch.ops.mkldnn, "_linear_pointwise")
     )
+
+
+@cache
+def _prefers_onednn() -> bool:
+    processor = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    return has_onednn() and "Intel" not in processor
 
 
 def install(undo: ExitStack, model: nn.Module) -> None:
@@ -66,9 +73,15 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def _product(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    output: Tensor = torch.ops.mkldnn._linear_pointwise(
-        input.contiguous(), weight, bias, "none", [], ""
-    )
+    if _prefers_onednn():
+        own: Tensor = torch.ops.mkldnn._linear_pointwise(
+            input.contiguous(), weight, bias, "none", [], ""
+        )
+        return own
+    # Not a view, which autograd would forbid the model to change in place.
+    output = input.new_empty(*input.shape[:-1], len(weight))
+    multiply = torch.mm if bias is None else partial(torch.addmm, bias)
+    multiply(input.reshape(-1, input.shape[-1]), weight.T, out=output.view(-1, len(weight)))
     return output
 
 

@@ -144,7 +144,7 @@ class Network(Passes):
         tree = self.causal and limits.takes_any_mask(self.model) and agrees("tree", 2)
         tree = tree and _succeeds(self._branches_are_independent)
         self.holds = {
-            "kernels": on_cpu and kernels.available() and agrees("kernels", 1),
+            "kernels": on_cpu and agrees("kernels", 1),
             "padding": agrees("padding", 2),
             "head": not self.to_columns and self.head is not None and agrees("head", 1),
             "trim": self._last_mlp is not None and agrees("trim", 1),
