@@ -31,8 +31,8 @@ def has_onednn() -> bool:
 
 @cache
 def _prefers_onednn() -> bool:
-    processor = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
-    return has_onednn() and "Intel" not in processor
+    known = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return has_onednn() and "Intel" not in known.get("cpu_name", "")
 
 
 def install(undo: ExitStack, model: nn.Module) -> None:
