@@ -64,7 +64,7 @@ def files(tmp_path_factory):
     for name, rows in tables.items():
         write(folder / name, rows)
     common = ["he", "she", "dog", "cat", "is", "are", "good", "bad"]
-    lines = (f"{text(draw)} {' '.join(draw.sample(common, 3))}\n" for _ in range(150))
+    lines = (f"{text(draw)} {' '.join(draw.sample(common, 3))}\n" for _ in range(220))
     (folder / "corpus.txt").write_text("".join(lines))
     (folder / "foils.txt").write_text("\n".join(common))
     tags = (f"{n}\t{word}\t_\tNOUN\t_\t_\t0\t_\t_\t_\n" for n, word in enumerate(common[2:4], 1))
