@@ -162,13 +162,15 @@ def token_erasure(lm):
         asked = dict(zip(("input", "fact", "foil"), question, strict=True))
         return next(lm.ours.explain_many([asked], **how)).scores
 
-    (seconds, scores), (captum, signed), (alone, same) = in_turns(
-        ours, lambda: lm.by_captum(*question), lambda: lm.ours.explain(*question, **how).scores
-    )
+    (seconds, scores), (captum, signed) = in_turns(ours, lambda: lm.by_captum(*question))
     line = f"{lm.title}, token erasure, 64 tokens", seconds, multiplied(ours)
     peer, unsigned = timed(lambda: lm.by_inseq("occlusion", *question), 1)
     yield Line(*line, "Inseq", peer, 4, difference(np.abs(scores), unsigned))
     yield Line(*line, "Captum, batched", captum, 2, difference(scores, signed))
+    # The gap is smaller than the noise of one run, so it needs many.
+    (seconds, _), (alone, same) = in_turns(
+        ours, lambda: lm.ours.explain(*question, **how).scores, repeats=15
+    )
     work, gap = f"{lm.title}, the same by explain", difference(same, scores)
     yield Line(work, alone, line[2], "explain_many", seconds, 1 / 1.08, gap)
 

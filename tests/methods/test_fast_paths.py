@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import rather
-from rather.models.hf import derivatives
+from rather.models.hf import derivatives, language
 from rather.models.hf.engine import backward, dual, forward, kernels, trees
 from rather.models.hf.engine.network import Network
 from tests import tiny
@@ -284,3 +284,21 @@ def test_a_prompt_longer_than_a_batch_or_a_window_reuses_its_prefix(
     outcomes = sum(len(twin.outcome(each)) - 1 for each in ("quiz", "jam the"))
     needed = sum(len(twin.ids) - start + outcomes for start, *_ in [[0], *twin.words])
     assert sum(run) <= 1.1 * needed and max(run[:-1]) <= 16
+
+
+@each("causal-lm")
+@pytest.mark.parametrize("batch_tokens", [16, None])
+def test_a_search_for_words_reads_its_prompt_once(case, batch_tokens, monkeypatch):
+    text = case.question(words=24)["input"]
+    lm = rather.wrap(*tiny.parts(*case), batch_tokens=batch_tokens)
+    lm.candidates("the dog")
+    found, holds = [], lm.backend.network.holds
+    run = tokens_run(monkeypatch, lambda: found.extend(lm.candidates(text, 2)))
+    if case.architecture in ("gpt2", "llama", "mistral", "gemma3"):
+        monkeypatch.setattr(language, "Trunk", lambda: None)
+        anew = tokens_run(monkeypatch, lambda: lm.candidates(text, 2))
+        assert sum(anew) - sum(run) >= len(case.twin({"input": text}).ids)
+    monkeypatch.setitem(holds, "tree", False)
+    plain = lm.candidates(text, 2)
+    assert [each.text for each in found] == [each.text for each in plain]
+    assert_close([each.probability for each in found], [each.probability for each in plain])

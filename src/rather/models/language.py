@@ -132,7 +132,7 @@ class LanguageBackend(Backend):
         return None if self.limit is None else self.limit - len(encoded.tokens) + encoded.source
 
     def choices(self, inputs: Sequence[Encoded], count: int) -> list[list[Choice]]:
-        return likeliest_words(self, inputs, count)
+        return likeliest_words(self, self.likeliest, inputs, count)
 
     def offered(self, encoded: Encoded, word: Choice) -> Choice | None:
         """`word`, written so that handing it back scores these very tokens; None if it is no word.

@@ -1,8 +1,8 @@
 """Finds the whole words that a language model is likeliest to write next."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Protocol, TypeAlias
 
 import regex
 
@@ -17,6 +17,11 @@ _WHOLE = regex.compile(rf" *{WORD}")
 # Text that may go on: spaces, or a word, or either with a character whose bytes are incomplete.
 _UNFINISHED = regex.compile(rf" *(?:{WORD}['’]?)?\ufffd?")
 
+# After each input and context, so many of the likeliest tokens with their log-probabilities.
+Likeliest: TypeAlias = Callable[
+    [Iterable[tuple[Encoded, Tokens]], int], Iterator[list[tuple[int, float]]]
+]
+
 
 class Writer(Protocol):
     """What the search needs of a language model's backend."""
@@ -24,14 +29,13 @@ class Writer(Protocol):
     speller: Speller
     first: Tokens
 
-    def likeliest(
-        self, places: Iterable[tuple[Encoded, Tokens]], count: int
-    ) -> Iterator[list[tuple[int, float]]]: ...
     def spare(self, encoded: Encoded) -> int | None: ...
     def offered(self, encoded: Encoded, word: Choice) -> Choice | None: ...
 
 
-def likeliest_words(backend: Writer, inputs: Sequence[Encoded], count: int) -> list[list[Choice]]:
+def likeliest_words(
+    backend: Writer, likeliest: Likeliest, inputs: Sequence[Encoded], count: int
+) -> list[list[Choice]]:
     """A beam search for each input, all in the same batches.
 
     A word has ended when the likeliest next token does not continue it. Its probability is that of
@@ -40,7 +44,7 @@ def likeliest_words(backend: Writer, inputs: Sequence[Encoded], count: int) -> l
     searches = [_Search(backend, encoded, count) for encoded in inputs]
     while asked := [(search, start) for search in searches for start in search.take_beam()]:
         places = ((search.encoded, start.ids + backend.first) for search, start in asked)
-        answers = backend.likeliest(places, 3 * count + 8)
+        answers = likeliest(places, 3 * count + 8)
         for (search, start), following in zip(asked, answers, strict=True):
             search.extend(start, following)
     return [search.best() for search in searches]

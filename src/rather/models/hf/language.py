@@ -1,6 +1,7 @@
 """Language models that run in this process: where their logits are read, and how they write."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,18 @@ import torch
 
 from rather.core import progress
 from rather.core.edits import Tokens
+from rather.models.backend import Choice
 from rather.models.generator import Generator
 from rather.models.hf.backend import NetworkBackend, row_of
 from rather.models.hf.engine import forward
 from rather.models.hf.engine.borrowing import stand_in
 from rather.models.hf.engine.probes import Lookup, Probe
+from rather.models.hf.engine.trees import Trunk
 from rather.models.hf.quiet import quiet
 from rather.models.language import LanguageBackend
 from rather.models.readout import Want
 from rather.models.text.encoding import Encoded
+from rather.models.words import likeliest_words
 
 # Of a checkpoint's generation settings, only these leave each token the one that ranks first.
 _KEPT = ("bos_token_id", "decoder_start_token_id", "use_cache", "transformers_version")
@@ -36,11 +40,16 @@ class NetworkLanguage(NetworkBackend, LanguageBackend):
         return [Lookup(rows[w.context], last + len(w.context), *w[1:]) for w in wants]
 
     def likeliest(
-        self, places: Iterable[tuple[Encoded, Tokens]], count: int
+        self, places: Iterable[tuple[Encoded, Tokens]], count: int, trunk: Trunk | None = None
     ) -> Iterator[list[tuple[int, float]]]:
         nothing = np.zeros(0, np.int64)
         probes = (Probe(self.lookups(each, [Want(context, nothing)])) for each, context in places)
-        return forward.likeliest(self.network, probes, count)
+        return forward.likeliest(self.network, probes, count, trunk)
+
+    def choices(self, inputs: Sequence[Encoded], count: int) -> list[list[Choice]]:
+        # Every round of one input's search begins with that input.
+        trunk = Trunk() if len(inputs) == 1 else None
+        return likeliest_words(self, partial(self.likeliest, trunk=trunk), inputs, count)
 
 
 class NetworkGenerator(NetworkLanguage, Generator):

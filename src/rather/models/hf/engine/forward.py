@@ -18,7 +18,7 @@ from rather.models.hf.engine.batches import Batch, Line, by_length, line
 from rather.models.hf.engine.dual import forward_mode, with_tangent
 from rather.models.hf.engine.network import Network
 from rather.models.hf.engine.probes import Probe, Slot, look_up
-from rather.models.hf.engine.trees import trees
+from rather.models.hf.engine.trees import Trunk, trees
 
 Values: TypeAlias = NDArray[np.floating[Any]]
 Reader: TypeAlias = Callable[[Batch], Sequence[Tensor]]
@@ -46,7 +46,7 @@ def tangents(network: Network, probes: Iterable[Probe]) -> Iterator[Values]:
 
 
 def likeliest(
-    network: Network, probes: Iterable[Probe], count: int
+    network: Network, probes: Iterable[Probe], count: int, trunk: Trunk | None = None
 ) -> Iterator[list[tuple[int, float]]]:
     """For each probe of one lookup, its `count` likeliest tokens with their log-probabilities."""
 
@@ -55,7 +55,7 @@ def likeliest(
         top = logits.log_softmax(-1).topk(min(count, logits.shape[-1]))
         return torch.stack([top.indices.to(top.values), top.values], dim=1).unbind()
 
-    for ids, scores in stream(network, probes, read):
+    for ids, scores in stream(network, probes, read, trunk):
         yield [(int(id_), float(score)) for id_, score in zip(ids, scores, strict=True)]
 
 
@@ -103,14 +103,19 @@ def longest_row(probes: Iterable[Probe]) -> int:
     return max(len(lookup.row.ids) for probe in probes for lookup in probe.lookups)
 
 
-def stream(network: Network, probes: Iterable[Probe], read: Reader) -> Iterator[Values]:
+def stream(
+    network: Network, probes: Iterable[Probe], read: Reader, trunk: Trunk | None = None
+) -> Iterator[Values]:
     """For each probe, what `read` gives for its slots, joined along the last dimension."""
     # The model is handed back before each yield, so that the caller never sees it changed.
     for window in windows(network, probes, lambda probe: probe.cost):
-        yield from within_memory(network, longest_row(window), partial(_run, network, window, read))
+        work = partial(_run, network, window, read, trunk)
+        yield from within_memory(network, longest_row(window), work)
 
 
-def _run(network: Network, probes: Sequence[Probe], read: Reader, budget: int) -> list[Values]:
+def _run(
+    network: Network, probes: Sequence[Probe], read: Reader, trunk: Trunk | None, budget: int
+) -> list[Values]:
     slots = [probe.slots() for probe in probes]
     lines: dict[Line, list[Slot]] = {}
     for slot in itertools.chain.from_iterable(slots):
@@ -119,7 +124,7 @@ def _run(network: Network, probes: Sequence[Probe], read: Reader, budget: int) -
     results: dict[int, Tensor] = {}
     wanted = {id(slot) for own in slots for slot in own}
     share = len(probes) / len(wanted)
-    for batch in _batches(network, list(lines.values()), budget):
+    for batch in _batches(network, list(lines.values()), budget, trunk):
         results.update(zip(map(id, batch.slots), read(batch), strict=True))
         progress.advance(share * sum(id(slot) in wanted for slot in batch.slots))
 
@@ -134,7 +139,9 @@ def _run(network: Network, probes: Sequence[Probe], read: Reader, budget: int) -
     return np.split(flat, ends[:-1], axis=-1)
 
 
-def _batches(network: Network, lines: Sequence[list[Slot]], budget: int) -> Iterator[Batch]:
+def _batches(
+    network: Network, lines: Sequence[list[Slot]], budget: int, trunk: Trunk | None
+) -> Iterator[Batch]:
     model = network.model
     most = limits.tree_limit(model) or math.inf
     nodes = int(min(budget, most, limits.stretch_limit(model))) if network.holds["tree"] else 0
@@ -152,8 +159,9 @@ def _batches(network: Network, lines: Sequence[list[Slot]], budget: int) -> Iter
     def packs(slots: Sequence[Slot]) -> bool:
         return length(slots) <= depth and (network.holds["tree-hiding"] or not slots[0].edit.hidden)
 
+    trunk = trunk if network.holds["cache"] else None
     for tree in trees(filter(packs, lines), math.inf if keeping else nodes):
-        yield from tree.batches(model, network.device, nodes if keeping else math.inf)
+        yield from tree.batches(model, network.device, nodes if keeping else math.inf, trunk)
     for group in by_length(
         itertools.filterfalse(packs, lines),
         shape=lambda slots: (1, length(slots)),

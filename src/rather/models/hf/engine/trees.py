@@ -5,7 +5,7 @@ through the model as one long row: each node carries its own position, and the a
 it see only its ancestors.
 
 Nodes are numbered depth first. So a large tree can go through in stretches, and between two of them
-only one path's keys and values need to be kept.
+only one path's keys and values need to be kept. A `Trunk` carries such a path to the next tree.
 """
 
 import inspect
@@ -27,6 +27,23 @@ from rather.models.hf.engine.probes import Slot
 _BLOCK = 64
 
 
+class Trunk:
+    """The keys and values of a tree's last row, for as long as the model stays the same."""
+
+    def __init__(self) -> None:
+        self._row, self._cache = blank(0, 0), DynamicCache()
+
+    def take(self, row: Cells) -> tuple[DynamicCache, int]:
+        """What is known of `row`'s start, and its length. A failed pass leaves the trunk empty."""
+        cache, shared = self._cache, _shared(row, self._row)
+        self.put(blank(0, 0), DynamicCache())
+        _keep(cache, torch.arange(shared))
+        return cache, shared
+
+    def put(self, row: Cells, cache: DynamicCache) -> None:
+        self._row, self._cache = row, cache
+
+
 class Tree:
     def __init__(self) -> None:
         self.size = 0
@@ -41,8 +58,7 @@ class Tree:
 
     def add(self, table: Cells, slots: Sequence[Slot], limit: float) -> bool:
         """Add the next row in sorted order, unless the tree would pass `limit` nodes."""
-        common = min(len(table), len(self._last))
-        shared = int(np.argmin(np.append(table[:common] == self._last[:common], False)))
+        shared = _shared(table, self._last)
         size = self.size + len(table) - shared
         if self.slots and max(size, SLOT_COST * (len(self.slots) + len(slots))) > limit:
             return False
@@ -56,15 +72,18 @@ class Tree:
         self._places += [int(self._path[slot.lookup.position]) for slot in slots]
         return True
 
-    def batches(self, model: Any, device: torch.device, budget: float) -> Iterator[Batch]:
+    def batches(
+        self, model: Any, device: torch.device, budget: float, trunk: Trunk | None = None
+    ) -> Iterator[Batch]:
         """Stretches of at most `budget` nodes. Each must be run before the next is asked for."""
         grid, depths = np.concatenate(self._cells), np.concatenate(self._depths)
         ends, places = np.full(self.size, self.size), np.array(self._places)
         for nodes, end in self._closed:
             ends[nodes] = end
-        plain = len(self._cells) == 1 and bool(grid["visible"].all())
-        cuts = [0, self.size] if plain else self._cuts(budget)
-        cache, keys = DynamicCache() if cuts[2:] else None, np.zeros(0, np.int64)
+        plain = not trunk and len(self._cells) == 1 and bool(grid["visible"].all())
+        known, done = (trunk or Trunk()).take(self._cells[0][: places.min()])
+        cuts = [0, self.size] if plain else self._cuts(done, budget)
+        cache, keys = known if trunk or cuts[2:] else None, np.arange(done)
         for start, stop in itertools.pairwise(cuts):
             ancestors, nodes = np.flatnonzero(ends[keys] > start), np.arange(start, stop)
             if cache is not None and len(ancestors) < len(keys):
@@ -91,9 +110,12 @@ class Tree:
             if cache is not None:
                 ready |= {_cache_keyword(model): cache, "use_cache": True}
             yield Batch(slots, inputs, [own], [0] * len(slots), positions, ready=ready)
+        if trunk:
+            _keep(known, torch.from_numpy(np.searchsorted(keys, self._path)))
+            trunk.put(self._last, known)
 
-    def _cuts(self, budget: float) -> list[int]:
-        cuts, read = [0], np.cumsum(np.bincount(self._places, minlength=self.size))
+    def _cuts(self, first: int, budget: float) -> list[int]:
+        cuts, read = [first], np.cumsum(np.bincount(self._places, minlength=self.size))
         while (start := cuts[-1]) < self.size:
             before = read[start - 1] if start else 0
             stop = min(start + budget, np.searchsorted(read, before + budget / SLOT_COST, "right"))
@@ -118,6 +140,11 @@ def trees(lines: Iterable[Sequence[Slot]], limit: float) -> Iterator[Tree]:
             tree.add(table, slots, limit)
     if tree.slots:
         yield tree
+
+
+def _shared(one: Cells, other: Cells) -> int:
+    common = min(len(one), len(other))
+    return int(np.argmin(np.append(one[:common] == other[:common], False)))
 
 
 def _keep(cache: Any, places: Tensor) -> None:
