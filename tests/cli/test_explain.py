@@ -151,7 +151,8 @@ def test_a_misspelt_model_and_no_network(tmp_path):
         place = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path)}
         misspelt = in_a_process(code, HF_HUB_OFFLINE="0", **place)
         hub.shutdown()
-    unreachable = in_a_process(code, HF_HUB_OFFLINE="0", **place)
+    impatient = "import time; time.sleep = lambda seconds: None\n"  # the hub's client retries
+    unreachable = in_a_process(impatient + code, HF_HUB_OFFLINE="0", **place)
     for ran, fix in ((misspelt, "Check the spelling"), (unreachable, "Go online")):
         assert ran.returncode == 2
         (line,) = ran.stderr.splitlines()
