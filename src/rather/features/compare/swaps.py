@@ -58,6 +58,7 @@ class Swapper:
         if self._gender:
             pairs = [(a, b) for a, b in map(str.split, _GENDERS.split(","))]
             pairs += [(to, word) for word, to in _ONE_WAY.items()]
+            note("Names are not swapped, so a gap that rests on them is not measured.")
         else:
             pairs = _checked(swap if isinstance(swap, Mapping) else _from_file(swap, note))
             first, second = (
