@@ -1,6 +1,7 @@
 """`cite` beside the context-cite package on HotpotQA. docs/accuracy.md explains the figures.
 
 Both get the same weights, prompt, sentences and answer: the model's own, where that is right.
+With --gold, they get HotpotQA's answer to every question.
 Finished questions are kept in --out, so that a run resumes.
 """
 
@@ -88,18 +89,19 @@ def supporting(row, units):
         }
 
 
-def measure(model, network, tokenizer, row):
+def measure(model, network, tokenizer, row, gold):
     """Each side's figures, or nothing if the model gets the question wrong."""
     question = row["question"]
     given = [{"title": title, "text": "".join(text)} for title, text in row["context"]]
-    if not (answer := right_answer(model, question, given, row["answer"])):
+    answer = row["answer"] if gold else right_answer(model, question, given, row["answer"])
+    if not answer:
         return {}
     judge = Judge(network, tokenizer, Documents(question, given, "sentence"), answer)
     sides = {
         "rather": timed(lambda: model.cite(question, given, answer).scores, 1),
         "ContextCite": context_cite(judge, question),
     }
-    gold, found, falls = list(supporting(row, judge.documents.units)), {}, {}
+    support, found, falls = list(supporting(row, judge.documents.units)), {}, {}
     for side, (seconds, scores) in sides.items():
         found[side] = {"Seconds": seconds}
         for count in TOPS:
@@ -107,13 +109,13 @@ def measure(model, network, tokenizer, row):
             if top not in falls:
                 falls[top] = judge.whole - judge.log_probability(top)
             found[side][f"Fall, top {count}"] = falls[top]
-            found[side][f"Recall, top {count}"] = np.mean([bool(each & top) for each in gold])
+            found[side][f"Recall, top {count}"] = np.mean([bool(each & top) for each in support])
     return found
 
 
 def table(measured):
     right = [each for each in measured if each]
-    print(f"The model got {len(right)} of {len(measured)} right.\n")
+    print(f"{len(right)} of {len(measured)} questions have a right answer to cite.\n")
     print("| | rather | ContextCite | Difference (95%) |\n|---|---|---|---|")
     for name in sorted(right[0]["rather"]):
         ours, theirs = np.array([[side[name] for side in each.values()] for each in right]).T
@@ -130,6 +132,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="a folder with hotpotqa")
     parser.add_argument("--model", default=SMOL)
     parser.add_argument("--half", choices=["tuning", "report"], default="report")
+    parser.add_argument("--gold", action="store_true", help="cite the data set's answers")
     parser.add_argument("--right", type=int, default=30, help="stop after so many right answers")
     parser.add_argument("--out", type=Path, default=Path("out/citing"))
     args = parser.parse_args()
@@ -137,10 +140,11 @@ def main():
     tokenizer = transformers.AutoTokenizer.from_pretrained(args.model)
     network = transformers.AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.float32)
     model, measured = rather.wrap(network, tokenizer), []
-    (folder := args.out / args.model.rpartition("/")[2]).mkdir(parents=True, exist_ok=True)
+    folder = args.out / (args.model.rpartition("/")[2] + "-gold" * args.gold)
+    folder.mkdir(parents=True, exist_ok=True)
     for row in half(datasets.rows("hotpotqa", "dev.jsonl", args.data), args.half):
         if not (path := folder / f"{row['_id']}.json").exists():
-            path.write_text(json.dumps(measure(model, network, tokenizer, row)))
+            path.write_text(json.dumps(measure(model, network, tokenizer, row, args.gold)))
         measured.append(json.loads(path.read_bytes()))
         if sum(map(bool, measured)) == args.right:
             break
