@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import regex
 import torch
 from torch import Tensor
 
@@ -29,6 +30,7 @@ NO_ANSWER = "no answer"
 # The most tokens in a span that the model chooses.
 _LONGEST = 30
 _PASSAGE = 1
+_INSIDE_A_WORD = regex.compile(rf"(?<=[^\W{units.UNSPACED}])[^\W{units.UNSPACED}]|\p{{M}}")
 # At each token: its start and end logits, and the log-sum-exp of each over all tokens.
 _COLUMNS = np.arange(4)
 
@@ -159,9 +161,22 @@ def _ends(encoded: Encoded, spans: Sequence[Unit]) -> list[tuple[int, int]]:
     return [(0, 0), *((own[0], own[-1]) for own in map(alignment.tokens, spans))]
 
 
+def _words(encoded: Encoded) -> list[Unit]:
+    """The passage's tokens, joined where letters meet. So an answer may end at a hyphen."""
+    segments, spans = encoded.question.segments, list[tuple[int, int]]()
+    passage = segments[_PASSAGE].text
+    places = (token.place for token in encoded.tokens if token.place)
+    read = ((p.start, p.end) for p in places if p.segment == _PASSAGE and p.text.strip())
+    for start, end in units.union(read):
+        if spans and spans[-1][1] == start and _INSIDE_A_WORD.match(passage, start):
+            start = spans.pop()[0]
+        spans.append((start, end))
+    return [Unit.of(segments, _PASSAGE, *span) for span in spans]
+
+
 def _best(encoded: Encoded, logits: Values, count: int) -> list[Choice]:
     alignment, segments = Alignment(encoded), encoded.question.segments
-    words = [(w, own) for w in alignment.split("word", [_PASSAGE]) if (own := alignment.tokens(w))]
+    words = [(word, alignment.tokens(word)) for word in _words(encoded)]
     spans = [
         (
             float(logits[start[0], 0] + logits[end[-1], 1]),
