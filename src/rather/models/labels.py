@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
+import regex
 import torch
 
 from rather.core.errors import RatherError, unknown
@@ -14,6 +15,8 @@ from rather.models.backend import Backend, Choice, Query, Sides, clash
 from rather.models.events import Contrast, Event, Step, columns
 from rather.models.readout import Readout, Scores
 from rather.models.text.encoding import Encoded
+
+_NUMBER = regex.compile(r"(?:(?<!\w)[-+])?\d+(?:\.\d+)?")
 
 
 def label_names(labels: Any, count: int | None = None) -> tuple[str, ...]:
@@ -116,10 +119,21 @@ class LabelBackend(Backend):
         alike = [n for n, name in enumerate(self.labels) if name.strip().casefold() == wanted]
         if len(alike) == 1:
             return alike[0]
+        if not _NUMBER.fullmatch(wanted):
+            raise unknown("label", label, self.labels)
+        number, names = float(wanted), list(enumerate(self.labels))
         # Where names are numbers themselves, a number that names none is a mistake.
-        numbered = any(name.lstrip("-").isdecimal() for name in self.labels)
-        if not numbered and wanted.isdecimal() and int(wanted) < len(self.labels):
-            return int(wanted)
+        if numeric := [(n, float(name)) for n, name in names if _NUMBER.fullmatch(name.strip())]:
+            if len(equal := [n for n, value in numeric if value == number]) == 1:
+                return equal[0]
+        elif wanted.isdecimal() and (position := int(wanted)) < len(self.labels):
+            holding = [n for n, name in names if number in map(float, _NUMBER.findall(name))]
+            if not holding or position in holding:
+                return position
+            raise RatherError(
+                f"{label} may mean the label {self.labels[holding[0]]!r}, or the one at that "
+                f"position, {self.labels[position]!r}. Give the name."
+            )
         raise unknown("label", label, self.labels)
 
     def indices(self, outcome: Fact | Choice) -> list[int]:
