@@ -50,11 +50,16 @@ def compare(name):
         ablation = FeatureAblation(lambda kept: margin(*(row(kept, each) for each in layout)))
         return ablation.attribute(torch.ones(1, starts[-1]), perturbations_per_eval=16)[0].numpy()
 
-    (seconds, ours), (peer, theirs) = in_turns(lambda: model.explain(*texts).scores, captum)
+    def explain(erase):
+        return model.explain(*texts, erase=erase, budget=1000).scores
+
+    (seconds, ours), (peer, theirs) = in_turns(lambda: explain("mask"), captum)
     print(
         f"{name}: {seconds:.2f} s, Captum {peer:.2f} s: {peer / seconds:.2f}×. "
         f"Largest difference {np.abs(ours - theirs).max():.0e}"
     )
+    (masking, _), (deleting, _) = in_turns(lambda: explain("mask"), lambda: explain("delete"))
+    print(f"Deleting takes {deleting:.2f} s, and masking {masking:.2f} s.")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,8 @@ def xquad(data, draw):
 def rates(model, cases, count, erase):
     hits, wrong, long = [], 0, 0
     for query, fact, foil, unit, (start, end) in cases:
-        how = {"unit": unit, "segment": 1, "erase": erase}
+        # A budget that no text uses up, so that every unit is scored by itself.
+        how = {"unit": unit, "segment": 1, "erase": erase, "budget": len(fact)}
         try:
             found = model.explain(query, fact, foil, **how)
         except rather.RatherError as error:
@@ -69,9 +70,12 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="Holds limit/ and xquad/.")
     parser.add_argument("--limit", type=int, default=20, help="Queries of LIMIT.")
     parser.add_argument("--xquad", type=int, default=100, help="Questions of XQuAD.")
-    parser.add_argument("--erase", choices=["mask", "delete"], default="mask")
+    parser.add_argument("--erase", choices=["mask", "delete"], help="Default: the model's own.")
+    parser.add_argument(
+        "--model", action="append", help="Default: a cross-encoder and an embedder."
+    )
     arguments = parser.parse_args()
-    for name in MODELS:
+    for name in arguments.model or MODELS:
         model = rather.load(name, task="ranker")
         for cases, count in ((limit, arguments.limit), (xquad, arguments.xquad)):
             if count:

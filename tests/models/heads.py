@@ -16,15 +16,16 @@ TAGS = ["O", "B-PER", "I-PER", "B-LOC"]
 QUERY, FACT, FOIL = "the dog", "a Dog is here", "the cat is a dog"
 
 
-def save_embedder(folder, pooling=("mean",), modules=("Pooling", "Normalize"), **settings):
+def save_embedder(folder):
+    """As sentence-transformers 2 wrote it, which is how most checkpoints on the hub still are."""
     tiny.save(folder, "bert", "encoder")
-    listed = [("", "Transformer"), *((f"{n}_{kind}", kind) for n, kind in enumerate(modules, 1))]
+    listed = [("", "Transformer"), ("1_Pooling", "Pooling"), ("2_Normalize", "Normalize")]
     files = {
         "modules.json": [
-            {"path": p, "type": f"sentence_transformers.models.{k}"} for p, k in listed
+            {"name": kind, "path": path, "type": f"sentence_transformers.models.{kind}"}
+            for path, kind in listed
         ],
-        "1_Pooling/config.json": {"embedding_dimension": 16, "pooling_mode": pooling},
-        "config_sentence_transformers.json": settings,
+        "1_Pooling/config.json": {"word_embedding_dimension": 16, "pooling_mode_mean_tokens": True},
     }
     for name, content in files.items():
         Path(folder, name).parent.mkdir(exist_ok=True)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import random
 
 import numpy as np
 import pytest
@@ -11,10 +12,11 @@ import transformers
 import rather
 from rather import RatherError
 from rather.models.hf.engine.network import Network
+from rather.models.hf.tokenizer import HfTokenizer
 from tests import tiny
 from tests.cases import assert_close
 from tests.models.contract import Contract
-from tests.models.heads import FACT, FOIL, QUERY, head, plain_margin, save_embedder
+from tests.models.heads import FACT, FOIL, QUERY, head, plain_margin
 
 KINDS = ["cross-encoder", "embedder", "token-classifier", "extractive-qa"]
 
@@ -121,6 +123,48 @@ def test_an_edit_of_one_text_encodes_only_that_text(monkeypatch):
         assert sum(rows) == 3 + len(e.units)
 
 
+def test_deleting_a_word_tokenises_only_its_text(monkeypatch):
+    model, texts, tokenise = head("embedder").model, [], HfTokenizer.tokenise
+    monkeypatch.setattr(
+        HfTokenizer,
+        "tokenise",
+        lambda t, given, **k: texts.extend(given) or tokenise(t, given, **k),
+    )
+    e = model.explain("stop that walking", "he said yes or no " * 5, "she was here")
+    # A text is read once more after its own edits have pushed it out of the cache.
+    assert e.settings.erase == "delete" and len(texts) <= 2 * 3 + len(e.units)
+
+
+@pytest.mark.parametrize(
+    ("kind", "erasing", "integrating"),
+    [("embedder", "delete", "mask"), ("cross-encoder", "mask", "mask")],
+)
+def test_a_rankers_default_operator(kind, erasing, integrating):
+    model = head(kind).model
+    assert model.explain(QUERY, FACT, FOIL).settings.erase == erasing
+    e = model.explain(QUERY, FACT, FOIL, method="integrated-gradients", steps=2)
+    assert e.settings.erase == integrating
+
+
+@pytest.mark.parametrize("unit", ["word", "token"])
+@pytest.mark.parametrize("method", ["erasure", "input-x-gradient"])
+def test_shared_punctuation_is_not_scored(unit, method):
+    texts = "the dog?", "a cat, a dog, a key | yes...", "a film, a book. No! | out"
+    model = head("embedder").model
+    e = model.explain(*texts, unit=unit, method=method)
+    assert [u.text for u in e.units if not u.text.isalpha()] == ["?", "!"]
+    assert "," in {u.text for u in model.explain(*texts, unit=unit, tie_shared=False).units}
+
+
+def test_commas_that_a_ranker_counts_neither_lead_nor_flip():
+    def commas(pairs):
+        return [text.count(",") + 0.5 * ("dog" in text) for _, text in pairs]
+
+    ranker, texts = rather.wrap(commas, task="ranker"), (QUERY, "a, dog, b, c", "d, e")
+    assert ranker.explain(*texts).top(1)[0].unit.text == "dog"
+    assert not ranker.flip(*texts).units
+
+
 def test_each_rival_has_its_own_ties():
     model, rivals = head("cross-encoder").model, [FOIL, "here she was"]
     matrix = model.explain_foils(QUERY, FACT, rivals)
@@ -148,29 +192,15 @@ def test_reward_models_read_a_chat_or_one_choice():
 
     e = rather.wrap(network, tokenizer, task="ranker").explain(chat, FACT, FOIL)
     assert e.margin == pytest.approx(reward(FACT) - reward(FOIL), abs=1e-4)
+    assert (
+        rather.wrap(network, tokenizer, task="ranker").explain(QUERY, FACT, FOIL).margin == e.margin
+    )
+    assert e.settings.erase == "delete"
     network, tokenizer = tiny.build("bert", "multiple-choice")
     given = tokenizer([QUERY] * 2, [FACT, FOIL], padding=True, return_tensors="pt")
     (logits,) = network(**{name: each[None] for name, each in given.items()}).logits
     e = rather.wrap(network, tokenizer).explain(QUERY, FACT, FOIL, method="input-x-gradient")
     assert e.margin == pytest.approx((logits[0] - logits[1]).item(), abs=1e-4)
-
-
-def test_an_embedders_own_pooling_prompts_and_similarity(tmp_path):
-    prompts = {"query": "Review: ", "passage": "out "}
-    folder = save_embedder(
-        tmp_path, ["cls", "max"], ["Pooling"], prompts=prompts, similarity_fn_name="dot"
-    )
-    network, tokenizer = tiny.parts("bert", "encoder")
-
-    def embedded(text):
-        (states,) = network(**tokenizer(text, return_tensors="pt")).last_hidden_state
-        return torch.cat([states[0], states.amax(0)])
-
-    expected = embedded(f"Review: {QUERY}") @ (embedded(f"out {FACT}") - embedded(f"out {FOIL}"))
-    e = rather.load(folder).explain(QUERY, FACT, FOIL)
-    assert e.margin == pytest.approx(expected.item(), rel=1e-4) and e.units[0].text == "the"
-    with pytest.raises(RatherError, match="Transformer, Pooling, Router, which rather does not"):
-        rather.load(save_embedder(tmp_path, modules=["Pooling", "Router"]), task="ranker")
 
 
 def test_spans_and_tags_are_chosen_and_followed_through_deletion():
@@ -193,6 +223,24 @@ def test_spans_and_tags_are_chosen_and_followed_through_deletion():
     assert {e.fact, e.foil} < {"O", "PER", "LOC"} and "Asked about" in str(e)
     again = own.model.explain("cat is a dog", e.fact, e.foil, at=3)
     assert e.scores[0] == pytest.approx(e.margin - again.margin, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_chosen_span_is_the_best_that_cuts_no_word(seed):
+    words = random.Random(seed).choices(["dog", "cat", "zebra", "20", "key"], k=6)
+    passage = "The {}-{} is {}'s, at {}:{}/{}.".format(*words)
+    given = tiny.bert_tokenizer()(QUERY, passage, return_tensors="pt")
+    output = head("extractive-qa").network(**given)
+    whole = [given.word_to_tokens(n, sequence_index=1) for n in range(given.word_ids()[-2] + 1)]
+    score, start, end = max(
+        (output.start_logits[0, a.start] + output.end_logits[0, b.end - 1], a.start, b.end - 1)
+        for a, b in itertools.combinations_with_replacement(whole, 2)
+        if b.end - a.start <= 30
+    )
+    e = head("extractive-qa").model.explain((QUERY, passage), foil="no answer")
+    assert e.fact == passage[given.token_to_chars(start).start : given.token_to_chars(end).end]
+    none = output.start_logits[0, 0] + output.end_logits[0, 0]
+    assert e.margin == pytest.approx((score - none).item(), abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -138,14 +138,6 @@ def test_a_sigmoid_pipeline_is_not_softmaxed():
     assert e.fact_probability == pytest.approx(best["score"], abs=1e-5)
 
 
-def test_a_zero_shot_pipeline_is_not_renamed():
-    network, tokenizer = tiny.parts(*NLI)
-    pipeline = transformers.pipeline("zero-shot-classification", network, tokenizer=tokenizer)
-    with pytest.raises(rather.RatherError, match="knows entailment"):
-        rather.wrap(pipeline, labels=["sports", "politics", "food"])
-    assert list(rather.wrap(pipeline).labels) == tiny.LABELS
-
-
 @pytest.mark.parametrize("task", ["classifier", "masked-lm"])
 @pytest.mark.parametrize(
     ("head", "said"),

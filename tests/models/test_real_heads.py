@@ -10,13 +10,16 @@ pytestmark = pytest.mark.real
 QUERY, FACT, FOIL = "Where was Ana born?", "Ana was born in Lisbon.", "Ana moved to Oslo."
 
 
-@pytest.mark.parametrize("name", ["sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2"])
+@pytest.mark.parametrize(
+    "name", ["sentence-transformers/all-mpnet-base-v2", "intfloat/e5-small-v2"]
+)
 def test_an_embedders_margin(name):
     library = pytest.importorskip("sentence_transformers").SentenceTransformer(name, device="cpu")
     embedded = library.encode_query([QUERY]), library.encode_document([FACT, FOIL])
     fact, foil = library.similarity(*embedded)[0].tolist()
-    found = rather.load(name, task="ranker").explain(QUERY, FACT, FOIL)
+    found = rather.load(name).explain(QUERY, FACT, FOIL, unit="sentence")
     assert found.margin == pytest.approx(fact - foil, abs=1e-5)
+    assert not any("untrained" in warning for warning in found.warnings)
 
 
 def test_a_cross_encoders_margin():
@@ -42,6 +45,13 @@ def test_an_answer_spans_margin():
     found = rather.load(name).explain(pair, foil="Oslo")
     expected = spans[tokens.index("Lisbon")] - spans[tokens.index("Oslo")]
     assert found.fact == "Lisbon" and found.margin == pytest.approx(expected.item(), abs=1e-4)
+
+
+def test_an_answer_may_end_at_a_hyphen():
+    model = rather.load("distilbert/distilbert-base-cased-distilled-squad")
+    pair = "Where is the firm based?", "The Lisbon-based firm opened a shop in Oslo."
+    (best,) = model.candidates(pair, 1)
+    assert (best.text, round(best.probability, 3)) == ("Lisbon", 0.936)
 
 
 def test_a_tags_margin():

@@ -36,9 +36,13 @@ class Function(LabelBackend):
             )
         if task not in (None, "classifier", "multi-label"):
             raise unknown("task for a function of labels", task, ["classifier", "multi-label"])
+        owner: Any = getattr(self._function, "__self__", None)
+        self._classes = getattr(owner, "classes_", None)
+        if hasattr(owner, "model_head") and hasattr(owner, "multi_target_strategy"):
+            self._classes = _setfit_labels(owner)
+            task = task or ("multi-label" if owner.multi_target_strategy else None)
         self.multi_label = task == "multi-label"
         self._logits = logits or getattr(self._function, "__name__", "") == "decision_function"
-        self._classes = getattr(getattr(self._function, "__self__", None), "classes_", None)
         if labels is None and self._classes is None:
             raise RatherError("Name the function's columns: rather.wrap(function, labels=[...]).")
         self.labels = self._columns = label_names(self._classes if labels is None else labels)
@@ -74,6 +78,8 @@ class Function(LabelBackend):
         output = called(self._function, inputs)
         table = numbers(output, "a row of probabilities for each text")
         size = len(self.labels)
+        if self.multi_label and table.shape == (len(inputs), size, 2):  # each label's no and yes
+            table = table[..., 1]
         names = getattr(output, "columns", self._classes)
         if table.shape in ((len(inputs),), (len(inputs), 1)) and size <= 2:
             # One number is about the last label, unless its column is named after the first.
@@ -127,6 +133,16 @@ class Function(LabelBackend):
         folded = [label.strip().casefold() for label in self._columns]
         wanted = str(name).strip().casefold()
         return folded.index(wanted) if wanted in folded else None
+
+
+def _setfit_labels(model: Any) -> Any:
+    """The names of a SetFit model's columns. Its head's order need not be that of its `labels`."""
+    classes = getattr(model.model_head, "classes_", None)
+    if classes is None or model.multi_target_strategy:
+        return model.labels
+    if model.labels and not isinstance(classes[0], str):
+        return [model.labels[int(number)] for number in classes]
+    return classes
 
 
 def called(function: Callable[[list[Any]], Any], inputs: Sequence[Any]) -> Any:

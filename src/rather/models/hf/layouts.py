@@ -1,148 +1,249 @@
-"""What a sentence-transformers checkpoint says to do around its transformer.
+"""A sentence-transformers model: the library loads it, and runs all that follows its transformer.
 
-A step that is not understood is refused: guessing would give plausible numbers for another model.
+Only the tokenising is done here, to trace each token to its text. A trial checks it against the
+library's: a guess would give plausible numbers for another model.
 """
 
+import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor
-from torch.nn import functional
 
-from rather.core.errors import RatherError
+from rather.core.errors import RatherError, first_line, require
+from rather.core.question import Question
+from rather.models.hf.engine import limits
+from rather.models.hf.engine.borrowing import borrowed, override, stand_in
 from rather.models.hf.hub import optional_file
+from rather.models.hf.quiet import quiet
+from rather.models.hf.tokenizer import HfTokenizer
+from rather.models.text import chat
+from rather.models.text.encoding import Encoded, Piece, encode, whole
 
-MODULES, _SETTINGS = "modules.json", "config_sentence_transformers.json"
+MODULES = "modules.json"
+EMBEDDER, CROSS_ENCODER = "SentenceTransformer", "CrossEncoder"
+# The kinds of row: an embedder reads the first two apart, and a cross-encoder reads a pair.
+QUERY, DOCUMENT, PAIR = "query", "document", "pair"
+_RETRIEVAL_PROMPTS = (QUERY, DOCUMENT, "passage", "corpus")
+_OWN_HEADS = ("ForSequenceClassification", "ForTokenClassification", "ForQuestionAnswering")
+# What the library's tokenising tells its modules, besides the tokens.
+_HINTS = ("modality", "prompt_length", "logits_to_keep")
+_SAMPLE = ("It is a good day", "Go out, then.")
+# A model that names no length limit is tried with so many words.
+_LONG = 1 << 15
 
 
-def _at(states: Tensor, places: Tensor) -> Tensor:
-    return states[torch.arange(len(states)), places[:, 0]]
+def kind_at(name: str, revision: str | None) -> str | None:
+    """The class of the library that saved this checkpoint, if one did."""
+    if not optional_file(name, MODULES, revision):
+        return None
+    settings = _read(name, "config_sentence_transformers.json", revision)
+    kind: str = settings.get("model_type", EMBEDDER)
+    classes = _read(name, "config.json", revision).get("architectures") or ()
+    # A model that was tuned in an embedder's folder has a head of its own.
+    tuned = kind == EMBEDDER and any(architecture.endswith(_OWN_HEADS) for architecture in classes)
+    return None if tuned else kind
 
 
-def _weighted(states: Tensor, weights: Tensor) -> Tensor:
-    return (states * weights).sum(1) / weights.sum(1)
+def is_from_the_library(model: object) -> bool:
+    homes = (kind.__module__ for kind in type(model).__mro__)
+    return any(home.startswith("sentence_transformers.") for home in homes)
 
 
-def _numbered(mask: Tensor) -> Tensor:
-    return mask * torch.ones_like(mask).cumsum(1)
-
-
-# From states [row, token, d] and a mask [row, token, 1]; in the order in which they are joined.
-_POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "cls": lambda states, mask: states[:, 0],
-    "max": lambda states, mask: states.masked_fill(mask == 0, -torch.inf).amax(1),
-    "mean": _weighted,
-    "mean_sqrt_len_tokens": lambda states, mask: (states * mask).sum(1) / mask.sum(1).sqrt(),
-    "weightedmean": lambda states, mask: _weighted(states, _numbered(mask)),
-    "lasttoken": lambda states, mask: _at(states, _numbered(mask).argmax(1)),
-}
-_SIMILARITIES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "cosine": functional.cosine_similarity,
-    "dot": lambda one, others: (one * others).sum(-1),
-    "euclidean": lambda one, others: -(one - others).norm(dim=-1),
-    "manhattan": lambda one, others: -(one - others).abs().sum(-1),
-}
-_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"Identity": torch.clone, "Tanh": torch.tanh}
-_KNOWN_TRANSFORMER = {
-    "transformer_task": "feature-extraction",
-    "module_output_name": "token_embeddings",
-}
+def load(name: str, kind: str, source: Mapping[str, Any], placing: Mapping[str, Any]) -> Any:
+    """On the CPU, unless `placing` has a `device_map`."""
+    if kind not in (EMBEDDER, CROSS_ENCODER):
+        raise _beyond(name, f"is a {kind}")
+    loader = getattr(_library(), kind)
+    _refuse_pickles(name, source["revision"])
+    return loader(
+        name,
+        device=None if placing["device_map"] else "cpu",
+        model_kwargs={"use_safetensors": True, **placing},
+        # Otherwise it sends the name to the hub, even a folder's, for a card that no one reads.
+        model_card_data=loader.model_card_data_class(local_files_only=True),
+        **source,
+    )
 
 
 class Layout:
-    def __init__(self, name: str, revision: str | None) -> None:
-        self._name, self._revision = name, revision
-        # All that was read, which is a part of the model's identity.
-        self.files: dict[str, str] = {}
-        modules = self._read(MODULES)
-        kinds = [module["type"].rpartition(".")[2] for module in modules]
-        own = all(module["type"].startswith("sentence_transformers.") for module in modules)
-        rest = set(kinds[2:]) <= {"Dense", "Normalize"}
-        if not (own and rest and kinds[:2] == ["Transformer", "Pooling"]) or modules[0]["path"]:
-            raise self._unknown(f"the modules {', '.join(kinds)}")
+    """How `library`, a SentenceTransformer or a CrossEncoder, reads and scores its texts."""
 
-        transformer, whole = (self._read(f) for f in ("sentence_bert_config.json", _SETTINGS))
-        self.limit: int | None = transformer.pop("max_seq_length", None)
-        self._lowers = transformer.pop("do_lower_case", False)
-        transformer.pop("modality_config", None)
-        if other := [k for k, v in transformer.items() if v and _KNOWN_TRANSFORMER.get(k) != v]:
-            raise self._unknown(f"the setting {other[0]}")
-        prompts = {key: text for key, text in (whole.get("prompts") or {}).items() if text}
-        usual = prompts.get(whole.get("default_prompt_name"), "")
-        self.query_prompt: str = prompts.get("query", usual)
-        named = (prompts[key] for key in ("document", "passage", "corpus") if key in prompts)
-        self.document_prompt: str = next(named, usual)
-        self.similarity = self._one_of(_SIMILARITIES, whole.get("similarity_fn_name") or "cosine")
-        self._kept: int | None = whole.get("truncate_dim")
+    def __init__(self, library: Any) -> None:
+        self.library, kind = library, getattr(library, "model_type", None)
+        self._name = type(library).__name__
+        if kind is None:
+            raise RatherError("Give a model of sentence-transformers 6. Upgrade that library.")
+        if kind not in (EMBEDDER, CROSS_ENCODER):
+            raise _beyond("This model", f"is a {kind}")
+        first = self._first = library[0]
+        if type(first) is not _library().base.modules.Transformer:
+            raise _beyond(f"This {kind}", f"starts with a {type(first).__name__} module")
+        if first.backend != "torch" or first.tokenizer is None:
+            raise _beyond(f"This {kind}", "is no text model in PyTorch")
+        self.model, self.tokenizer, self.embeds = first.model, first.tokenizer, kind == EMBEDDER
+        self.prompts = self._prompts()
+        # Whether the transformer ends in the layer that gives the scores.
+        self.has_head = first.transformer_task != "feature-extraction"
+        self._chats = "message" in first.modality_config
+        self._hints: dict[str, dict[str, Any]] = {}
+        self.limits: dict[str, int | None] = {}
+        for role in self.prompts:
+            self._try(role)
 
-        self._poolings = self._poolings_of(self._read(f"{modules[1]['path']}/config.json"))
-        self._steps = [
-            self._dense(module["path"]) if kind == "Dense" else functional.normalize
-            for module, kind in zip(modules[2:], kinds[2:], strict=True)
+    @property
+    def is_plain_classifier(self) -> bool:
+        """Whether it adds nothing to its transformer."""
+        classifies = self._first.transformer_task == "sequence-classification"
+        return classifies and len(self.library) == 1 and not (self._chats or self.prompts[PAIR])
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        saved = self.library.prompts
+        return tuple(
+            f"The model's {name!r} prompt is left out, as `encode_document` leaves it out. "
+            "If your search uses it, write it before your texts."
+            for name in _RETRIEVAL_PROMPTS[2:]
+            if self.embeds and saved.get(name) and not self.prompts[DOCUMENT]
+        )
+
+    def row(
+        self, tokenizer: HfTokenizer, question: Question, role: str, segments: Sequence[int]
+    ) -> Encoded:
+        """These segments as the library reads them, whatever their length."""
+        texts = [[whole(question, n)] for n in segments]
+        if not self._chats:
+            return encode(tokenizer, question, [[Piece(self.prompts[role]), *texts[0]], *texts[1:]])
+        # As a finished chat, after which no reply is opened. The template gets the real roles.
+        messages = [{"role": "assistant"}] * len(texts)
+        template = _Template(self._first, role, self.prompts[role])
+        pieces, warnings = chat.render(template, messages, texts, {})
+        return encode(tokenizer, question, [pieces], specials=False).warn(*warnings)
+
+    def outputs(self, given: Mapping[str, Any]) -> Tensor:
+        """Each row's scores; or its vector as a query, followed by its vector as a document."""
+        first, name = self._first, self._first.module_output_name
+        later = [weight for module in list(self.library)[1:] for weight in module.parameters()]
+        with borrowed(self.library) as undo:
+            features = stand_in(first)({**given, **next(iter(self._hints.values()))})
+            states = {name: features[name].to(later[0].dtype if later else torch.float32)}
+            kept = {key: value for key, value in features.items() if key not in _HINTS} | states
+            override(undo, first, lambda features, **_: features)
+            ends = [
+                stand_in(self.library)(kept | hints, **_task(role))
+                for role, hints in self._hints.items()
+            ]
+        if not self.embeds:
+            return torch.as_tensor(ends[0]["scores"]).reshape(len(given["input_ids"]), -1)
+        size = self.library.truncate_dim
+        return torch.cat([end["sentence_embedding"][:, :size] for end in ends], dim=-1)
+
+    def facts(self) -> list[object]:
+        """All that decides its scores, but for the transformer and its tokenizer."""
+        later, weights = list(self.library)[1:], hashlib.sha256()
+        for weight in (weight for module in later for weight in module.state_dict().values()):
+            weights.update(weight.detach().cpu().double().numpy().tobytes())
+        names = ("similarity_fn_name", "truncate_dim") if self.embeds else ()
+        return [
+            *(self.prompts, self.limits, self._chats, self._first.processing_kwargs),
+            *(getattr(self.library, name) for name in names),
+            *map(repr, later),
+            weights.hexdigest(),
         ]
 
-    def cased(self, text: str) -> str:
-        # Letter by letter, so that every character keeps its place.
-        return "".join(letter.lower()[0] for letter in text) if self._lowers else text
+    def _prompts(self) -> dict[str, str]:
+        """Those of `encode_query` and `encode_document`; without any, that of `encode`."""
+        saved = self.library.prompts
+        default = saved.get(self.library.default_prompt_name) or ""
+        if not self.embeds:
+            return {PAIR: default}
+        if not any(map(saved.get, _RETRIEVAL_PROMPTS)):
+            return {QUERY: default, DOCUMENT: default}
+        document = next((saved[name] for name in _RETRIEVAL_PROMPTS[1:] if name in saved), default)
+        return {QUERY: saved.get(QUERY, default) or "", DOCUMENT: document or ""}
 
-    def embed(self, states: Tensor, mask: Tensor) -> Tensor:
-        weights = mask[..., None].to(states)
-        embedded = torch.cat([pool(states, weights) for pool in self._poolings], dim=-1)
-        for step in self._steps:
-            embedded = step(embedded)
-        return embedded[:, : self._kept]
+    def _try(self, role: str) -> None:
+        """Compare a sample's tokens with the library's, and see where it cuts a long text."""
 
-    def width(self, hidden_size: int) -> int:
-        return self.embed(torch.ones(1, 1, hidden_size), torch.ones(1, 1)).shape[-1]
+        def read(*texts: str) -> tuple[list[int], dict[str, Any]]:
+            input = texts if role == PAIR else texts[-1]
+            try:
+                with quiet():
+                    features = self._first.preprocess([input], self.prompts[role], **_task(role))
+            except ValueError as error:
+                raise RatherError(
+                    f"This {self._name} reads no text: {first_line(error)}."
+                ) from error
+            ids = features["input_ids"]
+            seen = features.get("attention_mask", torch.ones_like(ids)).bool()
+            return ids[seen].tolist(), {key: features[key] for key in _HINTS if key in features}
 
-    def _poolings_of(self, settings: Mapping[str, Any]) -> list[Callable[[Tensor, Tensor], Tensor]]:
-        if not settings:
-            raise self._unknown("a pooling without its config.json")
-        if not settings.get("include_prompt", True) and (self.query_prompt or self.document_prompt):
-            raise self._unknown("a pooling that leaves its prompt out")
-        flags = ("", "_token", "_tokens")
-        older = [m for m in _POOLINGS if any(settings.get(f"pooling_mode_{m}{f}") for f in flags)]
-        modes = settings.get("pooling_mode") or older or "mean"
-        return [self._one_of(_POOLINGS, m) for m in ([modes] if isinstance(modes, str) else modes)]
+        room = limits.row_limit(self.model, self.tokenizer)
+        size = len(read(_SAMPLE[0], "a " * (room or _LONG))[0])
+        self.limits[role] = min(size, room) if room else size if size < _LONG else None
+        ids, self._hints[role] = read(*_SAMPLE)
+        segments = (0, 1) if role == PAIR else (1,)
+        row = self.row(HfTokenizer(self.tokenizer), Question.of(_SAMPLE), role, segments)
+        if list(row.ids) != ids and len(row.ids) <= size:
+            raise _beyond(f"This {self._name}", "tokenises its texts in a way of its own")
 
-    def _dense(self, folder: str) -> Callable[[Tensor], Tensor]:
-        settings = self._read(f"{folder}/config.json")
-        activation = self._one_of(
-            _ACTIVATIONS, str(settings.get("activation_function")).split(".")[-1]
+
+class _Template(HfTokenizer):
+    """Renders the contents of messages with the roles, prompt and options that the library uses."""
+
+    def __init__(self, transformer: Any, role: str, prompt: str) -> None:
+        super().__init__(transformer.tokenizer)
+        self._transformer, self._role, self._prompt = transformer, role, prompt
+
+    def render(self, messages: Sequence[Mapping[str, Any]], options: Mapping[str, Any]) -> str:
+        roles = (QUERY, DOCUMENT) if self._role == PAIR else ("user",)
+        said = [{**message, "role": role} for message, role in zip(messages, roles, strict=True)]
+        prompt = [{"role": "system", "content": self._prompt}] if self._prompt else []
+        transformer = self._transformer
+        return str(
+            transformer.processor.apply_chat_template(
+                transformer.input_formatter.normalize_messages([*prompt, *said]),
+                tokenize=False,
+                **_task(self._role) | transformer.processing_kwargs.get("chat_template", {}),
+            )
         )
-        file = optional_file(self._name, f"{folder}/model.safetensors", self._revision)
-        weights = load_file(file) if file else {}
-        if (
-            not weights
-            or weights.keys() - {"linear.weight", "linear.bias"}
-            or settings.get("use_residual")
-        ):
-            raise self._unknown("a dense layer that is not one linear layer in safetensors")
 
-        def dense(embedded: Tensor) -> Tensor:
-            own = {name: weight.to(embedded) for name, weight in weights.items()}
-            mapped = functional.linear(embedded, own["linear.weight"], own.get("linear.bias"))
-            activated: Tensor = activation(mapped)
-            return activated
 
-        return dense
+def _library() -> Any:
+    return require("sentence_transformers", "sentence-transformers")
 
-    def _read(self, name: str) -> Any:
-        file = optional_file(self._name, name, self._revision)
-        self.files[name] = Path(file).read_text("utf-8") if file else "{}"
-        return json.loads(self.files[name])
 
-    def _one_of(self, known: Mapping[str, Any], name: str) -> Any:
-        if name not in known:
-            raise self._unknown(repr(name))
-        return known[name]
+def _task(role: str) -> dict[str, str]:
+    return {} if role == PAIR else {"task": role}
 
-    def _unknown(self, what: str) -> RatherError:
-        return RatherError(
-            f"{self._name} has {what}, which rather does not understand. Wrap a function that "
-            "scores (query, text) pairs with sentence-transformers, with `task='ranker'`."
-        )
+
+def _refuse_pickles(name: str, revision: str | None) -> None:
+    """The library goes on to a pickle where a module has no safetensors."""
+    folders = [module["path"] for module in _read(name, MODULES, revision)]
+    for folder in folders:
+        routed = _read(name, (Path(folder) / "router_config.json").as_posix(), revision)
+        folders += [f"{folder}/{inner}".lstrip("/") for inner in routed.get("types", ())]
+        weights = [("adapter_model.bin", "adapter_model.safetensors")]
+        weights += [("pytorch_model.bin", "model.safetensors")] if folder else []
+        for pair in weights:
+            pickled, safe = ((Path(folder) / file).as_posix() for file in pair)
+            if not optional_file(name, safe, revision) and optional_file(name, pickled, revision):
+                raise RatherError(
+                    f"{name} keeps {pickled} as a pickle, which rather does not open. If you "
+                    "trust it, load it with sentence-transformers, then use rather.wrap."
+                )
+
+
+def _read(name: str, file: str, revision: str | None) -> Any:
+    path = optional_file(name, file, revision)
+    return json.loads(Path(path).read_text("utf-8")) if path else {}
+
+
+def _beyond(model: str, what: str) -> RatherError:
+    return RatherError(
+        f"{model} {what}, which rather cannot look into. Wrap a function that scores "
+        "(query, text) pairs with sentence-transformers, with `task='ranker'`."
+    )

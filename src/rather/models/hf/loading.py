@@ -1,10 +1,11 @@
 """Loads a checkpoint, or takes a model in memory, and picks its backend."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -14,15 +15,25 @@ from rather.core.explanation import ModelInfo
 from rather.core.settings import at_least
 from rather.models.backend import Backend
 from rather.models.function import Function
-from rather.models.hf import hub
+from rather.models.hf import hub, layouts
 from rather.models.hf.adapters import SETTINGS, Adapter
-from rather.models.hf.layouts import MODULES, Layout
-from rather.models.hf.rankers import Embedder
-from rather.models.hf.tasks import TASKS, is_headless, task_of
+from rather.models.hf.rankers import CrossEncoder, Embedder
+from rather.models.hf.tasks import TASKS, task_of
 from rather.models.hf.tokenizer import HfTokenizer
+from rather.models.hf.zero_shot import ZeroShot
 from rather.models.ranking import FunctionRanker
 
 _DTYPES = ("float32", "bfloat16", "float16", "float64")
+_CLASSIFYING = ("classifier", "multi-label")
+
+
+class _Loaded(NamedTuple):
+    # From the labels and the tokens in a batch.
+    backend: Callable[[Sequence[str] | None, int | None], Backend]
+    # The weights that the checkpoint lacks.
+    missing: list[str]
+    # A file that it was loaded from.
+    settings: str
 
 
 def from_checkpoint(
@@ -45,41 +56,18 @@ def from_checkpoint(
     placing = {"dtype": _dtype(dtype, target), "device_map": device_map}
     source: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
     with hub.loading(name):
-        config, adapter = _configuration(name, source)
-        base, base_source = name, source
-        if adapter:
-            base, base_source = adapter.base, source | {"revision": adapter.base_revision}
-            tuned_for = (key for key, entry in TASKS.items() if entry.adapter == adapter.task_type)
-            task = task or next(tuned_for, None)
-        layout = (
-            None if adapter or task not in (None, "ranker") else _layout(name, config, revision)
-        )
-        task = "ranker" if layout else task_of(task, config, config.architectures or [])
-        if adapter and not adapter.has_tokenizer:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(base, **base_source)
+        _refuse_setfit(name, task, revision)
+        kind = layouts.kind_at(name, revision)
+        # Any other task asks for the transformer alone, with the head that it names.
+        classifying = kind == layouts.CROSS_ENCODER and task in _CLASSIFYING
+        how = name, task, source, placing, None if device_map else target
+        if kind and (task in (None, "ranker") or classifying):
+            loaded = _with_the_library(kind, *how)
         else:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
-        if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-            raise RatherError(
-                f"{name} has no tokenizer files. Save the tokenizer beside the model."
-            )
-        # The adapter's head may have other labels than its base model's.
-        tuned = {"config": config, "ignore_mismatched_sizes": True} if adapter else {}
-        loader = transformers.AutoModel if layout else TASKS[task].loader(config)
-        model, report = loader.from_pretrained(
-            base, use_safetensors=True, output_loading_info=True, **placing, **base_source, **tuned
-        )
-        missing = sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
-        if device_map is None:
-            model.to(target)
-        if adapter:
-            model = adapter.put_on(model, tokenizer)
-            missing = [weight for weight in missing if not adapter.supplies(weight)]
+            loaded = _with_transformers(*how)
 
-    if layout:
-        missing = [weight for weight in missing if not weight.startswith("pooler.")]  # never read
-    backend = _network(model, tokenizer, task, labels, batch_tokens, layout)
-    commit = hub.commit(name, SETTINGS if adapter else "config.json", revision)
+    backend = loaded.backend(labels, batch_tokens)
+    commit, missing = hub.commit(name, loaded.settings, revision), loaded.missing
     backend.info = replace(backend.info, name=name, revision=commit)
     if missing and not any("untrained" in warning for warning in backend.warnings):
         backend.warnings += (
@@ -100,12 +88,77 @@ def tokenizer_from(source: Any) -> HfTokenizer:
     return HfTokenizer(source)
 
 
-def _layout(name: str, config: Any, revision: str | None) -> Layout | None:
-    """An embedder's. A checkpoint with a head of its own is read through that."""
-    bare = not config.architectures or is_headless(config, config.architectures)
-    if bare and not config.is_encoder_decoder and hub.optional_file(name, MODULES, revision):
-        return Layout(name, revision)
-    return None
+def _with_transformers(
+    name: str,
+    task: str | None,
+    source: dict[str, Any],
+    placing: dict[str, Any],
+    target: torch.device | None,
+) -> _Loaded:
+    config, adapter = _configuration(name, source)
+    base, base_source = name, source
+    if adapter:
+        base, base_source = adapter.base, source | {"revision": adapter.base_revision}
+        tuned_for = (key for key, entry in TASKS.items() if entry.adapter == adapter.task_type)
+        task = task or next(tuned_for, None)
+    task = task_of(task, config, config.architectures or [])
+    if adapter and not adapter.has_tokenizer:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(base, **base_source)
+    else:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
+    _check_tokenizer(name, tokenizer)
+    # The adapter's head may have other labels than its base model's.
+    tuned = {"config": config, "ignore_mismatched_sizes": True} if adapter else {}
+    loader = TASKS[task].loader(config)
+    model, report = loader.from_pretrained(
+        base, use_safetensors=True, output_loading_info=True, **placing, **base_source, **tuned
+    )
+    missing = sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
+    if target:
+        model.to(target)
+    if adapter:
+        model = adapter.put_on(model, tokenizer)
+        missing = [weight for weight in missing if not adapter.supplies(weight)]
+    backend = partial(_network, model, tokenizer, task)
+    return _Loaded(backend, missing, SETTINGS if adapter else "config.json")
+
+
+def _with_the_library(
+    kind: str,
+    name: str,
+    task: str | None,
+    source: dict[str, Any],
+    placing: dict[str, Any],
+    target: torch.device | None,
+) -> _Loaded:
+    library = layouts.load(name, kind, source, placing)
+    layout = layouts.Layout(library)
+    _check_tokenizer(name, layout.tokenizer)
+    # The library keeps no report, but transformers marks each weight that it read.
+    missing = [
+        key
+        for key, weight in layout.model.named_parameters()
+        if not (getattr(weight, "_is_hf_initialized", False) or placing["device_map"])
+        and (layout.has_head or not key.startswith("pooler."))
+    ]
+    if target:
+        library.to(target)
+    return _Loaded(partial(_laid_out, layout, task), missing, layouts.MODULES)
+
+
+def _check_tokenizer(name: str, tokenizer: Any) -> None:
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise RatherError(f"{name} has no tokenizer files. Save the tokenizer beside the model.")
+
+
+def _refuse_setfit(name: str, task: str | None, revision: str | None) -> None:
+    """Its folder is an embedder's, with a classifier beside it. `ranker` asks for the embedder."""
+    signs = ("config_setfit.json", "model_head.pkl")
+    if task != "ranker" and any(hub.optional_file(name, file, revision) for file in signs):
+        raise RatherError(
+            f"{name} is a SetFit model, whose head is a pickle, which rather does not open. If you "
+            f"trust it, use rather.wrap(setfit.SetFitModel.from_pretrained({name!r}))."
+        )
 
 
 def _configuration(name: str, source: dict[str, Any]) -> tuple[Any, Adapter | None]:
@@ -127,13 +180,16 @@ def from_model(
     batch_tokens: int | None,
     logits: bool = False,
 ) -> Backend:
+    if isinstance(model, transformers.ZeroShotClassificationPipeline):
+        if task not in (None, *_CLASSIFYING):
+            raise unknown("task for a zero-shot pipeline", task, _CLASSIFYING)
+        choosing = partial(ZeroShot, model, labels=labels)
+        return _built(choosing, model.model, task or "classifier", batch_tokens)
     if isinstance(model, transformers.Pipeline):
-        task = _pipeline_task(model, task, labels)
+        task = _pipeline_task(model, task)
         model, tokenizer = model.model, tokenizer or model.tokenizer
-    if hasattr(model, "similarity_fn_name"):
-        raise RatherError(
-            "Give an embedder's name or folder to rather.load, which reads its layout."
-        )
+    if layouts.is_from_the_library(model):
+        return _laid_out(layouts.Layout(model), task, labels, batch_tokens)
     if not (hasattr(model, "modules") and hasattr(model, "config")):
         if task == "ranker" and labels is None:
             return FunctionRanker(model)
@@ -146,31 +202,61 @@ def from_model(
     return _network(model, tokenizer, task, labels, batch_tokens)
 
 
-def _network(
-    model: Any,
-    tokenizer: Any,
-    task: str,
-    labels: Sequence[str] | None,
-    batch_tokens: int | None,
-    layout: Layout | None = None,
+def _laid_out(
+    layout: layouts.Layout, task: str | None, labels: Sequence[str] | None, batch_tokens: int | None
 ) -> Backend:
-    inner = _unwrapped(model)
+    library = layout.library
+    if task is None and not layout.embeds and library.num_labels > 1:
+        independent = isinstance(library.activation_fn, torch.nn.Sigmoid)
+        task = "multi-label" if independent else "classifier"
+    if task in (None, "ranker"):
+        _refuse_labels("ranker", labels)
+        ranker: Callable[..., Backend] = partial(Embedder, layout)
+        if not layout.embeds:
+            ranker = partial(CrossEncoder, layout.model, layout.tokenizer, layout=layout)
+        return _built(ranker, layout.model, "ranker", batch_tokens)
+    if task not in _CLASSIFYING or layout.embeds:
+        raise RatherError(f"A {type(library).__name__} is no {task}. Leave `task` out.")
+    if not layout.is_plain_classifier:
+        raise RatherError(
+            "This CrossEncoder has a prompt, a template or modules that rather follows only in a "
+            "ranker. To classify, wrap a function that calls its `predict`."
+        )
+    backend = _network(layout.model, layout.tokenizer, task, labels, batch_tokens)
+    backend.limit = layout.limits[layouts.PAIR]
+    return backend
+
+
+def _network(
+    model: Any, tokenizer: Any, task: str, labels: Sequence[str] | None, batch_tokens: int | None
+) -> Backend:
+    _refuse_labels(task, labels)
+    extra = {} if labels is None else {"labels": labels}
+    return _built(
+        partial(TASKS[task].backend, model, tokenizer, **extra), model, task, batch_tokens
+    )
+
+
+def _refuse_labels(task: str, labels: Sequence[str] | None) -> None:
+    if labels is not None and task not in (*_CLASSIFYING, "token-classifier"):
+        raise RatherError(f"A {task} model has no labels. Use as_classifier to give it some.")
+
+
+def _built(
+    make: Callable[[ModelInfo, int | None], Backend],
+    model: Any,
+    task: str,
+    batch_tokens: int | None,
+) -> Backend:
     info = ModelInfo(
-        model.config.name_or_path or type(inner).__name__,
+        model.config.name_or_path or type(_unwrapped(model)).__name__,
         task,
         getattr(model.config, "_commit_hash", None),  # not every transformers keeps it
         str(model.dtype).removeprefix("torch."),
     )
-    extra = {} if labels is None else {"labels": labels}
-    if extra and task not in ("classifier", "multi-label", "token-classifier"):
-        raise RatherError(f"A {task} model has no labels. Use as_classifier to give it some.")
-    if batch_tokens is not None:
-        batch_tokens = at_least(1, "batch_tokens", batch_tokens)
-    backend: Backend
-    if layout:
-        backend = Embedder(model, tokenizer, info, batch_tokens, layout)
-    else:
-        backend = TASKS[task].backend(model, tokenizer, info, batch_tokens, **extra)
+    backend = make(
+        info, None if batch_tokens is None else at_least(1, "batch_tokens", batch_tokens)
+    )
     if model.dtype.itemsize < 4:
         backend.warnings += (
             f"The model runs in {info.dtype}, so small scores are rounding noise. "
@@ -184,15 +270,8 @@ def _unwrapped(model: Any) -> Any:
     return next((m for m in model.modules() if isinstance(m, transformers.PreTrainedModel)), model)
 
 
-def _pipeline_task(pipeline: Any, task: str | None, labels: Sequence[str] | None) -> str | None:
+def _pipeline_task(pipeline: Any, task: str | None) -> str | None:
     """The task of a pipeline's model, such that its probabilities are the pipeline's."""
-    if isinstance(pipeline, transformers.ZeroShotClassificationPipeline) and (
-        labels is not None or "candidate_labels" in pipeline._preprocess_params
-    ):
-        raise RatherError(
-            "A zero-shot pipeline's model knows entailment, not your labels. Wrap a function that "
-            "calls the pipeline, or explain the pair (text, 'This example is about sports.')."
-        )
     config = pipeline.model.config
     applied = pipeline._postprocess_params.get("function_to_apply")
     if applied == "softmax" and config.problem_type == "multi_label_classification":

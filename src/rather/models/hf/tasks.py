@@ -110,12 +110,12 @@ def task_of(task: str | None, config: Any, classes: Sequence[str], loaded: bool 
         raise RatherError(f"{kind} {other[0]}, so it is no {task}. Leave `task` out.")
     if task == "ranker" and task not in fitting:
         raise RatherError(
-            f"{kind} has no head that scores a pair, and no sentence-transformers layout. "
-            "Load an embedder by its name or folder, or wrap a function that scores pairs."
+            f"{kind} has no head that scores a pair, and no sentence-transformers layout. Give "
+            "rather.wrap a SentenceTransformer, a CrossEncoder or a function that scores pairs."
         )
     if task is not None and loaded and fitting and TASKS[task] not in map(TASKS.get, fitting):
         raise RatherError(f"{kind} is a {fitting[0]} model, not {task}. Leave `task` out.")
-    if not fitting and (task is None or (loaded and is_headless(config, classes))):
+    if not fitting and (task is None or (loaded and _is_headless(config, classes))):
         raise RatherError(
             f"{kind} is not a classifier or a language model. Choose a checkpoint with such a "
             f"head, or load it with `task` set to one of: {', '.join(TASKS)}."
@@ -136,5 +136,5 @@ def _fitting(config: Any, classes: Sequence[str]) -> list[str]:
     ]
 
 
-def is_headless(config: Any, classes: Sequence[str]) -> bool:
+def _is_headless(config: Any, classes: Sequence[str]) -> bool:
     return bool(classes) and classes[0] == auto.MODEL_MAPPING_NAMES.get(config.model_type)
