@@ -54,8 +54,8 @@ def rates(model, cases, count, erase):
             wrong += 1
             continue
         plain = model.explain(query, fact, foil, **how, **PLAIN)
-        evidence = np.array([each.start < end and start < each.end for each in found.units])
-        hits.append((*(evidence[each.scores.argmax()] for each in (found, plain)), evidence.mean()))
+        ours, plains = ([u.start < end and start < u.end for u in e.units] for e in (found, plain))
+        hits.append((ours[found.scores.argmax()], plains[plain.scores.argmax()], np.mean(ours)))
         if len(hits) == count:
             break
     top, plainly, chance = np.mean(hits, 0)
