@@ -236,7 +236,7 @@ class Model:
         """
         if isinstance(questions, str | Mapping) or not isinstance(questions, Iterable):
             raise RatherError("explain_many takes a list of questions. For one, use explain.")
-        answers = explain_each(self.backend, questions, options)
+        answers = explain_each(self.backend, questions, options, quick=True)
 
         def checked_answers() -> Iterator[Explanation]:
             for number, answer in enumerate(answers):
@@ -271,9 +271,11 @@ class Model:
         if self.info.task == "ranker" and foils:
             # Each rival shares other words with the fact, so each is a decision of its own.
             each = asking.decide(self.backend, [replace(question, foil=foil) for foil in foils])
-            return results.rivals_matrix(list(map(results.explanation, each, attribute(each))))
+            return results.rivals_matrix(
+                list(map(results.explanation, each, attribute(each, quick=True)))
+            )
         decision = asking.decide_foils(self.backend, question, foils)
-        return results.foil_matrix(decision, *attribute([decision]))
+        return results.foil_matrix(decision, *attribute([decision], quick=True))
 
     def flip(
         self,
@@ -446,9 +448,9 @@ class Model:
 
     def _explain(self, question: Question) -> Explanation:
         (decision,) = asking.decide(self.backend, [question])
-        explanation = results.explanation(decision, *attribute([decision]))
+        explanation = results.explanation(decision, *attribute([decision], quick=True))
         # A ranker knows of no other texts, and on a server the search would take more requests.
-        if self.info.task == "ranker" or (self.info.server and question.settings.budget):
+        if self.info.task == "ranker" or (self.info.server and decision.budget):
             return explanation
         alternatives = asking.alternatives(decision, _ALTERNATIVES)
         return replace(

@@ -25,9 +25,6 @@ if TYPE_CHECKING:
 
 # Up to this many words, the flip is searched for unasked.
 SHORT_INPUT = 40
-# Past this many units, erasure goes coarse to fine unasked.
-LONG_INPUT = 200
-AUTOMATIC_BUDGET = 60
 MAX_NEW_TOKENS = 40
 
 
@@ -110,21 +107,12 @@ def _answer(
 ) -> list[Explanation]:
     first = questions[0]
     settings = first.settings
-    if settings.method == "erasure" and settings.budget is None and settings.ngrams == 1:
-        size = _count(first, settings.unit) if isinstance(settings.unit, str) else 0
-        if size > LONG_INPUT:
-            budget = AUTOMATIC_BUDGET + len(first.segments) - 1
-            settings = replace(settings, budget=budget)
-            note(
-                f"The input is long, so erasure goes from passages to words in {budget} passes. "
-                f"--budget {2 * size} scores every {settings.unit}."
-            )
     if flip is None:
-        flip = settings.contrastive and _count(first, "word") <= SHORT_INPUT
+        flip = settings.contrastive and _words(first) <= SHORT_INPUT
 
     results = []
     for question in questions:
-        result = model._explain(replace(question, settings=settings))
+        result = model._explain(question)
         results.append(replace(result, flip=model._flip(question)) if flip else result)
     if plain and settings.contrastive:
         results.append(
@@ -133,10 +121,9 @@ def _answer(
     return results
 
 
-def _count(question: Question, unit: str) -> int:
+def _words(question: Question) -> int:
     chosen = units.select(question.segments, question.settings.segment)
-    kind = "word" if unit == "token" else unit
-    return sum(len(units.split(question.segments[n].text, kind)) for n in chosen)
+    return sum(len(units.split(question.segments[n].text, "word")) for n in chosen)
 
 
 def _texts(text: str | None, text_pair: str | None) -> Any:

@@ -28,6 +28,8 @@ class Question:
     rivals: bool = False
     # The words that the question is about, such as an answer's span.
     marks: tuple[Unit, ...] = ()
+    # In a prompt that is written out whole, the (start, end) of each text that was filled in.
+    quoted: tuple[tuple[int, int], ...] = ()
 
     @classmethod
     def of(

@@ -23,8 +23,13 @@ class Attribution:
     swaps: Sequence[tuple[str, str]] = ()
 
 
-def attribute(decisions: Sequence[Decision]) -> list[Attribution]:
-    """Each decision's attribution, by the method that its settings name."""
+def attribute(decisions: Sequence[Decision], quick: bool = False) -> list[Attribution]:
+    """Each decision's attribution, by the method that its settings name.
+
+    With `quick`, a long input gets a budget. A job over a data set needs every unit's own score.
+    """
+    for decision in decisions if quick else ():
+        decision.limit_cost()
     done: dict[Decision, Attribution] = {}
     for name in dict.fromkeys(decision.settings.method for decision in decisions):
         method = importlib.import_module(f"rather.methods.{name.replace('-', '_')}")

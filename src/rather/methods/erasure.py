@@ -17,8 +17,9 @@ def attribute(decisions: Sequence[Decision]) -> Iterator[Attribution]:
             continue
         found, _ = refine(decision, budget := decision.budget or 0)
         decision.warn(
-            f"A budget of {budget} passes does not cover all {len(decision.units):,} units, so "
-            "passages that mattered less are scored whole. Raise `budget` for more detail."
+            f"The input has {len(decision.units):,} units, so erasure went from passages to their "
+            f"parts in {budget} passes. Those that mattered less are scored whole. "
+            f"`budget={decision.cost(len(decision.units) + 1)}` scores every unit."
         )
         yield found
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rather.core.errors import RatherError
 from rather.models.abilities import Derivatives, Derived, Path
 from rather.models.decision import Decision
 from rather.models.readout import Scores
@@ -21,12 +22,11 @@ def derivatives_of(decisions: Sequence[Decision]) -> Derivatives:
 def slopes(decisions: Sequence[Decision], paths: Sequence[Path]) -> list[Scores]:
     """gradient · (embedding − baseline), as [foil, group] for each path."""
     derivatives = derivatives_of(decisions)
-    for decision in decisions:
-        if decision.erase != "mask" and derivatives.scale_free:
-            decision.warn(
-                "This model all but ignores the size of its embeddings, so gradient × embedding "
-                "says next to nothing about it. Use erasure."
-            )
+    if any(decision.erase != "mask" for decision in decisions) and derivatives.scale_free:
+        raise RatherError(
+            "This model normalises its embeddings at once, so gradient × embedding is zero for "
+            "every word. Use `method='erasure'` or `method='gradient-norm'`."
+        )
     return list(map(_noted, decisions, derivatives.slopes(paths)))
 
 

@@ -21,14 +21,14 @@ T = TypeVar("T")
 
 
 def explain_each(
-    backend: Backend, items: Iterable[object], options: Mapping[str, Any]
+    backend: Backend, items: Iterable[object], options: Mapping[str, Any], quick: bool = False
 ) -> Iterator[Explanation | RatherError]:
     """For each item of `Model.explain_many`, its explanation or what is wrong with it."""
     Settings.of(options)  # a bad option is everyone's fault, and is refused at once
 
     def explain(questions: Sequence[Question]) -> list[Explanation]:
         decisions = decide(backend, questions)
-        return list(map(results.explanation, decisions, attribute(decisions)))
+        return list(map(results.explanation, decisions, attribute(decisions, quick)))
 
     def answers() -> Iterator[Explanation | RatherError]:
         waiting = iter(items)

@@ -111,7 +111,8 @@ def _decision(
     needed = len(encoded.tokens) - encoded.source + sides.room
     if sides.room and backend.limit and needed > backend.limit:
         encoded = backend.encode(question, sides.room)
-    decision = Decision(backend, encoded, sides, chosen)
+    typed = [side.text if isinstance(side, Choice) else side for side in (fact, *foils)]
+    decision = Decision(backend, encoded, sides, typed, chosen)
     if warning:
         decision.warn(warning)
     return decision

@@ -118,6 +118,10 @@ class Backend(Protocol):
         """The input once its outcomes are known, for a model whose outcomes are a part of it."""
         return encoded
 
+    def respaces(self, encoded: Encoded, edited: Encoded, outcomes: Sequence[Foil]) -> bool:
+        """Whether these outcomes, typed after the `edited` input, would be spaced otherwise."""
+        return False
+
     def intervals(self, queries: Iterable[Query]) -> Iterator[tuple[Values, Values]]:
         """The lowest and highest that each value can be. They differ only where it is `bounded`."""
         return ((values, values) for values in self.values(queries))

@@ -10,12 +10,12 @@ from rather.models.text import chat
 from rather.models.text.encoding import (
     Encoded,
     Piece,
+    as_written,
     encode,
     fit,
     from_the_start,
     joined,
     started,
-    whole,
 )
 from rather.models.text.spacing import gap_between
 
@@ -29,17 +29,17 @@ class Causal(Generator):
             raise RatherError(
                 "The last message is the assistant's. Pass the start of a reply as the `prefix`."
             )
-        contents = [[whole(question, n)] for n in range(len(question.segments) - question.prefixed)]
+        contents = [as_written(question, n) for n in range(len(question.messages) or 1)]
         return self.read(question, contents, room)
 
     def read(self, question: Question, contents: Sequence[Sequence[Piece]], room: int) -> Encoded:
         tokenizer, settings = self.speller.tokenizer, question.settings
-        written = [whole(question, len(question.segments) - 1)] if question.prefixed else []
+        written = as_written(question, len(question.segments) - 1) if question.prefixed else []
         template: list[Piece] = []
         warnings: list[str] = []
         if question.messages:
             template, warnings = chat.render(
-                tokenizer, question.messages, contents, settings.chat_options
+                tokenizer, question.messages, contents, settings.chat_options, joined(written)
             )
         elif settings.exact:
             written = [*contents[0], *written]

@@ -1,8 +1,12 @@
 """A decision: one question put to one model. Methods see nothing else of the model."""
 
 import copy
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,14 +21,24 @@ from rather.models.readout import LogProbabilities, Readout, Scores, Values
 from rather.models.text.alignment import Alignment
 from rather.models.text.encoding import Encoded
 
+# Past so many units, a single question's erasure goes coarse to fine in so many passes.
+LONG_INPUT, AUTOMATIC_PASSES = 200, 60
+
 
 class Decision:
     """The explained scalar, one for each foil, as a function of edits to the input."""
 
     def __init__(
-        self, backend: Backend, encoded: Encoded, sides: Sides, chosen: Sequence[str] = ()
+        self,
+        backend: Backend,
+        encoded: Encoded,
+        sides: Sides,
+        outcomes: Sequence[Any] = (),
+        chosen: Sequence[str] = (),
     ) -> None:
+        """`outcomes` are the fact and then the foils, as a user would type them."""
         self.backend, self.encoded, self.sides, self.chosen = backend, encoded, sides, tuple(chosen)
+        self._outcomes = outcomes
         self.settings = settings = encoded.question.settings
         self.readout = Readout(sides.contrast, settings)
         self.alignment = Alignment(encoded)
@@ -71,8 +85,23 @@ class Decision:
         assert self.unedited is not None
         return self.scalars(self.unedited)
 
-    def scalars(self, values: Values) -> Scores:
-        return np.asarray(self.readout.scalars(torch.from_numpy(values).double()))
+    def scalars(self, values: Values, readout: Readout | None = None) -> Scores:
+        return np.asarray((readout or self.readout).scalars(torch.from_numpy(values).double()))
+
+    def limit_cost(self) -> None:
+        """Give a long input's erasure a budget, unless the user chose the units or the cost."""
+        settings, segments = self.settings, len(self.encoded.question.segments)
+        chosen = settings.changed(["method", "budget", "ngrams"])
+        if chosen or isinstance(settings.unit, tuple) or len(self.units) <= LONG_INPUT:
+            return
+        self.settings = replace(settings, budget=self.cost(AUTOMATIC_PASSES + segments - 1))
+
+    def cost(self, passes: int) -> int:
+        """The `budget` that pays for so many passes."""
+        if not self.backend.info.server:
+            return passes
+        lean, full = map(self.backend.requests, (self.readout.lean, self.readout.full))
+        return full + passes * lean
 
     @property
     def budget(self) -> int | None:
@@ -93,17 +122,27 @@ class Decision:
         (scores,) = scores_of([self], [list(erasures)], bounds)
         return scores
 
-    def query(self, erased: Sequence[Unit]) -> Query:
+    def query(self, erased: Sequence[Unit]) -> tuple[Query, Readout]:
+        """What to ask with these units erased, and how to read the answer."""
+        readout = self.readout
         if not erased:
-            return Query(self.encoded, self.readout.full)
-        if self.erase == "delete":
-            encoded = self.backend.encode(self.alignment.without(erased), self.sides.room)
-            if not encoded.cut:
-                self.warnings.update(dict.fromkeys(encoded.warnings))
-            return Query(encoded, self.readout.lean)
-        tokens = self.alignment.tokens(*erased)
-        edit = self.hiding(tokens) if self.erase == "attention" else self.fading(tokens, 0.0)
-        return Query(self.encoded, self.readout.lean, edit)
+            return Query(self.encoded, readout.full), readout
+        if self.erase != "delete":
+            tokens = self.alignment.tokens(*erased)
+            edit = self.hiding(tokens) if self.erase == "attention" else self.fading(tokens, 0.0)
+            return Query(self.encoded, readout.lean, edit), readout
+        question = self.alignment.without(erased)
+        encoded = self.backend.encode(question, self.sides.room)
+        if self.backend.respaces(self.encoded, encoded, self._outcomes):
+            # Without the $ of "costs $", the outcome 5 needs its space. Two outcomes that
+            # differ in their spacing alone would become one, so they stay as they were.
+            with suppress(RatherError):
+                sides = self.backend.sides(encoded, self._outcomes[0], self._outcomes[1:])
+                encoded = self.backend.encode(question, sides.room)
+                readout = Readout(sides.contrast, self.settings)
+        if not encoded.cut:
+            self.warnings.update(dict.fromkeys(encoded.warnings))
+        return Query(encoded, readout.lean), readout
 
     def by_deletion(self) -> "Decision":
         """The same decision, where erasing a unit really removes its text."""
@@ -159,15 +198,28 @@ def scores_of(
         return
     asked = list(zip(decisions, erasures, strict=True))
     progress.expect(sum(map(len, erasures)))
-    values = decisions[0].backend.values(d.query(units) for d, own in asked for units in own)
+    queries, readouts = _apart(d.query(units) for d, own in asked for units in own)
+    values = decisions[0].backend.values(queries)
     for decision, own in asked:
         scores = np.empty((len(own), decision.readout.size))
         for row, units in zip(scores, own, strict=True):
             found = next(values)
             if not units:
                 decision.unedited = found
-            row[:] = decision.scalars(found)
+            row[:] = decision.scalars(found, next(readouts))
         yield scores
+
+
+def _apart(asked: Iterable[tuple[Query, Readout]]) -> tuple[Iterator[Query], Iterator[Readout]]:
+    """The readouts wait for their values. The queries, which are large, are not kept."""
+    readouts: deque[Readout] = deque()
+
+    def queries() -> Iterator[Query]:
+        for query, readout in asked:
+            readouts.append(readout)
+            yield query
+
+    return queries(), iter(readouts.popleft, None)
 
 
 def _within_bounds(decision: Decision, erasures: Sequence[Sequence[Unit]]) -> Scores:
@@ -177,11 +229,13 @@ def _within_bounds(decision: Decision, erasures: Sequence[Sequence[Unit]]) -> Sc
         )
     edited = [units for units in erasures if units]
     progress.expect(len(edited))
-    whole, ends = decision.unedited_scalars, decision.backend.intervals(map(decision.query, edited))
+    queries, readouts = _apart(map(decision.query, edited))
+    whole, ends = decision.unedited_scalars, decision.backend.intervals(queries)
     scores = np.tile(whole, (len(erasures), 1))
     for row, units in zip(scores, erasures, strict=True):
         if units:
-            low, high = interval = decision.readout.extremes(*next(ends))
+            lowest, highest = next(ends)
+            low, high = interval = next(readouts).extremes(lowest, highest)
             row[:] = whole.clip(low, high)
             if (low != high).any():
                 decision.intervals[frozenset(units)] = interval

@@ -19,6 +19,8 @@ Group = tuple[Tokens, ...]
 MAX_OUTCOME_TOKENS = 512
 # Past this many foils, a list is a vocabulary and not something that a person typed.
 _RESPELT_FOILS = 100
+# So many of a prompt's last characters decide whether a space follows it.
+_ENDING = 4
 
 
 class LanguageBackend(Backend):
@@ -93,6 +95,13 @@ class LanguageBackend(Backend):
             return list(map(Spelling, texts))
         gap = encoded.carried or ("" if encoded.attached else None)
         return self.speller.spell(encoded.tail, gap, texts)
+
+    def respaces(self, encoded: Encoded, edited: Encoded, outcomes: Sequence[Foil]) -> bool:
+        if len({(e.tail[-_ENDING:], e.carried, e.attached) for e in (encoded, edited)}) == 1:
+            return False
+        texts = [text for outcome in outcomes for text in _typed(outcome)]
+        pairs = zip(self.spell(encoded, texts), self.spell(edited, texts), strict=True)
+        return any(before.text != after.text for before, after in pairs)
 
     def respellings(
         self, encoded: Encoded, fact: Fact | Choice, foils: Sequence[Foil | Choice]

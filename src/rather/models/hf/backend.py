@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,11 +16,12 @@ from rather.core.question import Question
 from rather.models.abilities import Derivatives, HiddenStates, LastLayer, Vocabulary
 from rather.models.backend import Backend, Query
 from rather.models.hf.derivatives import NetworkDerivatives
-from rather.models.hf.engine import forward, limits
+from rather.models.hf.engine import forward, limits, quantised
 from rather.models.hf.engine.network import Network
 from rather.models.hf.engine.probes import UNEDITED, Edit, Lookup, Probe, Row
 from rather.models.hf.last_layer import MeasuredLayer
 from rather.models.hf.tokenizer import HfTokenizer
+from rather.models.language import LanguageBackend
 from rather.models.readout import Values, Want
 from rather.models.text.encoding import Encoded, encode, from_the_start, whole
 
@@ -28,12 +30,11 @@ class NetworkBackend(Backend):
     network: Network
 
     def __init__(self, model: Any, tokenizer: Any, info: ModelInfo) -> None:
-        self.model, self.info = model, info
-        self.tokenizer = HfTokenizer(tokenizer)
+        self.model, self.info = model, replace(info, dtype=quantised.dtype(model) or info.dtype)
+        self.tokenizer = HfTokenizer(tokenizer, markers=not isinstance(self, LanguageBackend))
         self.limit = limits.row_limit(model, tokenizer)
-        self.repeatable = not _is_quantised(model)
         self.mask_id: int | None = None
-        self._erasers: tuple[str, ...] = ("zero", "delete", "attention")
+        self._erasers: tuple[str, ...] = ("delete", "zero", "attention")
         if tokenizer.mask_token is not None:
             self.mask_id = tokenizer.mask_token_id
             self._erasers += ("mask",)
@@ -43,7 +44,9 @@ class NetworkBackend(Backend):
         return tuple(filter(self.network.hides, self._erasers))
 
     @property
-    def derivatives(self) -> Derivatives:
+    def derivatives(self) -> Derivatives | None:
+        if quantised.is_packed(self.model):
+            return None
         return NetworkDerivatives(self.network, self.probe, self.tokenizer)
 
     @property
@@ -131,9 +134,3 @@ def row_of(encoded: Encoded, continuation: edits.Tokens = ()) -> Row:
         tuple(types) + (0,) * len(continuation) if any(types) else (),
         encoded.source,
     )
-
-
-def _is_quantised(model: Any) -> bool:
-    """Such a model may scale its activations by the largest in the batch."""
-    homes = {type(part).__module__ for part in (*model.modules(), *model.parameters())}
-    return any("quant" in home or home.startswith(("bitsandbytes", "torchao")) for home in homes)

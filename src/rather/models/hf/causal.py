@@ -25,9 +25,6 @@ class CausalNetwork(NetworkGenerator, Causal):
         super().__init__(model, tokenizer, info)
         self.speller = Speller(self.tokenizer)
         self.network = Network(model, self.samples(), causal=True, batch_tokens=batch_tokens)
-        if model.config.model_type == "gpt_neo":
-            # There, zero erasure finds the evidence no better than chance: see docs/methods.md.
-            self.prefer("delete")
 
     def encode(self, question: Question, room: int = 0) -> Encoded:
         encoded = super().encode(question, room)

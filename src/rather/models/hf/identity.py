@@ -15,7 +15,7 @@ from rather.core.settings import Settings
 from rather.models.asking import decide
 from rather.models.backend import Backend
 from rather.models.hf.backend import NetworkBackend
-from rather.models.hf.engine import limits
+from rather.models.hf.engine import limits, quantised
 from rather.models.hf.rankers import Embedder
 from rather.models.prompted import Prompted
 
@@ -76,7 +76,8 @@ def loading_options(backend: Backend) -> dict[str, Any]:
     model, tokens = backend.model, backend.network.batch_tokens
     modules = (type(each).__module__ for each in (model, model.config, backend.tokenizer.original))
     return {
-        **{name: getattr(info, name) for name in ("name", "task", "dtype", "revision")},
+        **{name: getattr(info, name) for name in ("name", "task", "revision")},
+        "dtype": str(model.dtype).removeprefix("torch."),
         "labels": backend.labels or None,
         # The default depends on the device, so each worker finds its own.
         "batch_tokens": None if tokens == limits.batch_limit(model) else tokens,
@@ -96,12 +97,10 @@ def _settings(settings: Settings) -> dict[str, Any]:
 
 def _weights(model: Any) -> Iterator[tuple[str, torch.Tensor]]:
     for name, tensor in sorted(model.state_dict().items()):
-        if not isinstance(tensor, torch.Tensor):
-            continue
-        if tensor.is_meta:  # device_map keeps it on disk or in main memory
+        if isinstance(tensor, torch.Tensor) and tensor.is_meta:  # device_map keeps it elsewhere
             owner, _, own = name.rpartition(".")
             tensor = model.get_submodule(owner)._hf_hook.weights_map[own]
-        yield name, tensor
+        yield from ((name, part) for part in quantised.unpacked(tensor))
 
 
 def _configuration(model: Any) -> str:

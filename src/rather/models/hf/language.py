@@ -33,7 +33,7 @@ class NetworkLanguage(NetworkBackend, LanguageBackend):
         # A context is read from the longest one that extends it, so one row serves a whole outcome.
         rows, longest = {}, None
         for context in sorted((want.context for want in wants), reverse=True):
-            if longest is None or longest[: len(context)] != context:
+            if longest is None or longest[: len(context)] != context or self.network.couples_rows:
                 longest, row = context, row_of(encoded, context)
             rows[context] = row
         last = len(encoded.tokens) - 1

@@ -60,8 +60,8 @@ class Masked(NetworkLanguage):
         before = text[: mask.start]
         tail = before if question.settings.exact else before.rstrip(" ")
         texts = [[whole(question, n)] for n in range(len(question.segments))]
-        after = Piece(text[mask.end :], mask.segment, mask.end)
-        texts[mask.segment] = [Piece(tail, mask.segment), Piece(token), after]
+        after = Piece(text[mask.end :], mask.segment, mask.end, literal=True)
+        texts[mask.segment] = [Piece(tail, mask.segment, literal=True), Piece(token), after]
 
         encoded = encode(self.tokenizer, question, texts)
         encoded = replace(

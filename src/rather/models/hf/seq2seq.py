@@ -12,7 +12,7 @@ from rather.models.generator import without_trailing_spaces
 from rather.models.hf.engine.network import Network
 from rather.models.hf.language import NetworkGenerator
 from rather.models.hf.language_pairs import LanguagePairs
-from rather.models.text.encoding import Encoded, Piece, Placed, encode, fit, joined, whole
+from rather.models.text.encoding import Encoded, Piece, Placed, as_written, encode, fit, joined
 from rather.models.text.spelling import Speller
 
 
@@ -30,7 +30,7 @@ class Seq2Seq(NetworkGenerator):
 
     def encode(self, question: Question, room: int = 0) -> Encoded:
         self.accept(question, "prefix")
-        return self.read(question, [[whole(question, 0)]], room)
+        return self.read(question, [as_written(question, 0)], room)
 
     def read(self, question: Question, contents: Sequence[Sequence[Piece]], room: int) -> Encoded:
         self.accept(question, "pair", "prefix")
@@ -38,7 +38,7 @@ class Seq2Seq(NetworkGenerator):
         pair = self._pairs.of(settings.source_language, settings.target_language)
         source = encode(pair.source, question, contents)
         source = fit(source, self.limit, 0, self.as_the_tokenizer_cuts)
-        prefix = [whole(question, len(question.segments) - 1)] if question.prefixed else []
+        prefix = as_written(question, len(question.segments) - 1) if question.prefixed else []
         prefix, carried = without_trailing_spaces(prefix, settings.exact)
         target = encode(pair.target, question, [prefix], specials=False)
         written = (*map(Placed, pair.start), *target.tokens)

@@ -11,12 +11,19 @@ from rather.core.edits import Tokens
 from rather.core.errors import RatherError, first_line
 from rather.models.text.tokenizer import Token
 
+_ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+_TAG = regex.compile(r"<.+>|\[.+\]")
+
 
 class HfTokenizer:
-    """`target` uses a translator's output vocabulary."""
+    """`target` uses a translator's output vocabulary.
 
-    def __init__(self, original: Any, target: bool = False) -> None:
-        self.original, self._target = original, target
+    With `markers`, the special tokens that have no role are words like any other. A classifier that
+    was trained with [E1] around a name can get it only from the text.
+    """
+
+    def __init__(self, original: Any, target: bool = False, markers: bool = False) -> None:
+        self.original, self._target, self._markers = original, target, markers
         self.chats = bool(original.chat_template)
         self.unknown: int | None = original.unk_token_id
         self.end: int | None = original.eos_token_id
@@ -24,16 +31,25 @@ class HfTokenizer:
 
     @cached_property
     def special(self) -> dict[int, str]:
-        added = self.original.added_tokens_decoder.items()
-        named = zip(self.original.all_special_ids, self.original.all_special_tokens, strict=True)
-        return {id_: token.content for id_, token in added if token.special} | dict(named)
+        original, template = self.original, str(self.original.chat_template or "")
+        named = dict(zip(original.all_special_ids, original.all_special_tokens, strict=True))
+        if self._markers and not template:
+            roles = {str(getattr(original, f"{role}_token")) for role in _ROLES}
+            return {id_: text for id_, text in named.items() if text in roles}
+        # Qwen's <think> and <tool_call> are not flagged as special, but its template writes them.
+        return {
+            id_: token.content
+            for id_, token in original.added_tokens_decoder.items()
+            if token.special
+            or (_TAG.fullmatch(token.content) and token.content.replace("/", "") in template)
+        } | named
 
     def tokenise(self, texts: Sequence[str], *, specials: bool = True) -> list[Token]:
         # As a batch of one, so that an emptied second text still makes a pair.
         names = ("text_target", "text_pair_target") if self._target else ("text", "text_pair")
         batch = {name: [text] for name, text in zip(names, texts, strict=False)}
         fast = self.original.is_fast
-        extra = {"return_offsets_mapping" if fast else "return_special_tokens_mask": True}
+        extra = {"return_offsets_mapping": True} if fast else {}
         encoded = self.original(**batch, add_special_tokens=specials, verbose=False, **extra)
         ids = encoded["input_ids"][0]
         types = encoded["token_type_ids"][0] if "token_type_ids" in encoded else [None] * len(ids)
@@ -44,18 +60,17 @@ class HfTokenizer:
                 for id_, type_, (text, (start, end)) in zip(ids, types, places, strict=True)
             ]
 
-        body = [token for n, text in enumerate(texts) for token in self._aligned(text, n)]
-        added = encoded["special_tokens_mask"][0]
-        if [t.id for t in body] != [id_ for id_, no in zip(ids, added, strict=True) if not no]:
-            raise RatherError(
-                f"{type(self.original).__name__} does not say where its tokens are in this text. "
-                "Use a fast tokenizer, or wrap the model as a function."
-            )
-        own = iter(body)
-        return [
-            (Token(id_) if no else next(own))._replace(type=type_)
-            for id_, type_, no in zip(ids, types, added, strict=True)
-        ]
+        tokens, at = list(map(Token, ids)), 0
+        for body in map(self._aligned, texts, range(2)):
+            wanted = [token.id for token in body]
+            found = (n for n in range(at, len(ids) + 1) if ids[n : n + len(body)] == wanted)
+            if (start := next(found, None)) is None:
+                raise RatherError(
+                    f"{type(self.original).__name__} does not say where its tokens are in this "
+                    "text. Use a fast tokenizer, or wrap the model as a function."
+                )
+            tokens[start : (at := start + len(body))] = body
+        return [token._replace(type=type_) for token, type_ in zip(tokens, types, strict=True)]
 
     def ids(self, texts: Sequence[str]) -> list[Tokens]:
         if not texts:
@@ -85,7 +100,8 @@ class HfTokenizer:
 
     def _aligned(self, text: str, number: int) -> list[Token]:
         """Offsets for a Python tokenizer, which has none: a word at a time, checked by decoding."""
-        words = list(regex.finditer(r"\s*\S+|\s+", text))
+        controls = list(self.special.values())
+        words = list(regex.finditer(r"\s*(?:\L<c>|(?:(?!\L<c>)\S)+)|\s+", text, c=controls))
         tokens: list[Token] = []
         for word, ids in zip(words, self.ids([word[0] for word in words]), strict=True):
             pieces = self._pieces(ids)

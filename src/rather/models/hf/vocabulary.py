@@ -17,7 +17,7 @@ from rather.models.hf.engine import forward
 from rather.models.hf.engine.batches import Batch
 from rather.models.hf.engine.network import Network
 from rather.models.hf.engine.probes import Lookup, Probe, Row
-from rather.models.text.encoding import encode, started, whole
+from rather.models.text.encoding import as_written, encode, started
 from rather.models.text.spelling import Speller
 
 _SPACED_WORD = regex.compile(rf" {WORD}")
@@ -83,7 +83,7 @@ class NetworkVocabulary:
     def _windows(self, question: Question, index: Mapping[int, int]) -> Iterator[_Window]:
         """A long text is read in rows that overlap by half, so that no word lacks context."""
         tokenizer, nothing = self._speller.tokenizer, np.zeros(0, np.int64)
-        tokens = started(tokenizer, encode(tokenizer, question, [[whole(question, 0)]])).tokens
+        tokens = started(tokenizer, encode(tokenizer, question, [as_written(question, 0)])).tokens
         spans = set(split(question.segments[0].text, "word"))
         lead = tuple(token.id for token in itertools.takewhile(lambda t: not t.place, tokens))[:1]
         size = min(self._limit or _WINDOW, _WINDOW)

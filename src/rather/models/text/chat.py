@@ -1,10 +1,13 @@
 """Renders a chat with its template, and finds the user's words in the result."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from os.path import commonprefix
 from typing import Any
 
-from rather.core.errors import RatherError
+import regex
+
+from rather.core.errors import Outage, RatherError
 from rather.models.text.encoding import Piece, joined
 from rather.models.text.tokenizer import Tokenizer
 
@@ -15,6 +18,8 @@ _MARK = "\ue000rather\ue001"
 _RESERVED = ("tokenize", "add_generation_prompt", "continue_final_message", "conversation")
 # The parts of a message that are checked apart, or that say nothing to the model.
 _ROUTINE = ("role", "content", "id", "tool_call_id")
+_TAG = regex.compile(r"\s*(<[^<>]+>|\[[^\[\]]+\])")
+_OPENED = regex.compile(r"(?i)([<\[][\w:]*(?:think|thought|reason)\w*[>\]])(\n?)\s*\Z")
 
 
 def render(
@@ -22,8 +27,9 @@ def render(
     messages: Sequence[Fields],
     contents: Sequence[Sequence[Piece]],
     options: Fields,
+    prefix: str = "",
 ) -> tuple[list[Piece], list[str]]:
-    """The prompt up to the reply, and a warning for each thing that it does not show as given."""
+    """The prompt up to the reply's `prefix`, and a warning for what it does not show as given."""
     if reserved := [name for name in options if name in _RESERVED]:
         raise RatherError(f"`chat_options` cannot set {reserved[0]}. Leave it out.")
 
@@ -46,11 +52,85 @@ def render(
         if (form := shown.strip()) and form in text:  # such as a reply without its reasoning
             found.append((start + shown.index(form), index, text.rindex(form), len(form)))
 
+    quoted = _quoted_controls(tokenizer, chat, options, prompt, {entry[1] for entry in found})
+
+    def own(start: int, end: int) -> list[Piece]:
+        edges = itertools.pairwise([start, *(at for at in quoted if start <= at <= end), end])
+        return [Piece(prompt[a:b], literal=n % 2 == 1) for n, (a, b) in enumerate(edges)]
+
     pieces, done = [], 0
     for at, index, skip, size in sorted(entry for entry in found if entry[3]):
-        pieces += [Piece(prompt[done:at]), *_slice(contents[index], skip, skip + size)]
+        pieces += [*own(done, at), *_slice(contents[index], skip, skip + size)]
         done = at + size
-    return [*pieces, Piece(prompt[done:])], warnings
+    if chat[-1]["role"] == "assistant":
+        return [*pieces, *own(done, len(prompt))], warnings
+    end, lead = _to_the_answer(tokenizer, chat, options, prompt, prefix)
+    if lead:
+        warnings.append(
+            f"The answer stands after {lead!r}, so that is where it is scored, with no reasoning "
+            "before it. To explain it after some reasoning, give that as the `prefix`."
+        )
+    return [*pieces, *own(done, max(done, end)), Piece(lead)], warnings
+
+
+def _to_the_answer(
+    tokenizer: Tokenizer, chat: Sequence[Fields], options: Fields, prompt: str, prefix: str
+) -> tuple[int, str]:
+    """How much of the prompt to keep, and what must follow for the answer itself to come next.
+
+    A model that reasons first has its block opened by the prompt, or opens it itself. A prefix that
+    opens or closes the block is the model's whole output so far, and gets nothing before it.
+    """
+    if opened := _OPENED.search(prompt[-100:]):
+        closing = f"{opened[1][0]}/{opened[1][1:]}"
+        if prefix.lstrip().startswith(opened[1]):
+            return len(prompt) - len(opened[0]), ""
+        return len(prompt), "" if closing in prefix else f"{opened[2]}{closing}{opened[2] * 2}"
+    try:
+        answered = tokenizer.render([*chat, {"role": "assistant", "content": _MARK}], options)
+    except Outage:
+        raise
+    except RatherError:
+        return len(prompt), ""
+    before, marked, _ = answered.partition(_MARK)
+    lead = before[len(prompt) :] if marked and before.startswith(prompt) else ""
+    tag = _TAG.match(lead)
+    return len(prompt), lead if tag and not prefix.lstrip().startswith(tag[1]) else ""
+
+
+def _quoted_controls(
+    tokenizer: Tokenizer, chat: Sequence[Fields], options: Fields, prompt: str, traced: set[int]
+) -> list[int]:
+    """The (start, start + 1) of each control token from the user's data, but `traced` contents.
+
+    They are told from the template's own by rendering again with their first character changed.
+    """
+
+    def disguised(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {disguised(key): disguised(inner) for key, inner in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(disguised, value))
+        for control in tokenizer.special.values() if isinstance(value, str) else ():
+            value = value.replace(control, f"~{control[1:]}")
+        return value
+
+    def data(fields: Fields, *but: str) -> Fields:
+        return {
+            k: v if k in but or k.endswith("_token") else disguised(v) for k, v in fields.items()
+        }
+
+    # A template takes a reply's reasoning apart, so it must see the tags there.
+    placed = [n in traced or message["role"] == "assistant" for n, message in enumerate(chat)]
+    messages = [data(m, "content") if p else data(m) for m, p in zip(chat, placed, strict=True)]
+    changed = messages, data(options, "chat_template")
+    if changed == (chat, options):
+        return []
+    if len(other := tokenizer.render(*changed)) != len(prompt):
+        raise RatherError(
+            "A message or a tool holds a control token that the chat template acts on. Remove it."
+        )
+    return [at for n in range(len(prompt)) if prompt[n] != other[n] for at in (n, n + 1)]
 
 
 def _ignored(
@@ -88,6 +168,6 @@ def _slice(pieces: Sequence[Piece], start: int, end: int) -> list[Piece]:
     kept, at = [], 0
     for piece in pieces:
         low, high = max(start - at, 0), max(end - at, 0)
-        kept.append(Piece(piece.text[low:high], piece.segment, piece.start + low))
+        kept.append(Piece(piece.text[low:high], piece.segment, piece.start + low, literal=True))
         at += len(piece.text)
     return kept

@@ -6,13 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import regex
+
 from rather.core.edits import Tokens
 from rather.core.errors import RatherError
 from rather.core.question import Question
 from rather.core.units import Unit
-from rather.models.text.tokenizer import Tokenizer
+from rather.models.text.tokenizer import Token, Tokenizer
 
 SHORTEN = "Shorten it, or set `truncate=True` to cut it."
+_NAME_END = regex.compile(r"[^\W_](?=[\W_])", regex.REVERSE)
 
 
 class Piece(NamedTuple):
@@ -21,6 +24,8 @@ class Piece(NamedTuple):
     text: str
     segment: int | None = None
     start: int = 0
+    # Whether it is mere text, in which a control token's spelling is ordinary characters.
+    literal: bool = False
 
 
 class Placed(NamedTuple):
@@ -63,7 +68,14 @@ class Encoded:
 
 
 def whole(question: Question, segment: int) -> Piece:
-    return Piece(question.segments[segment].text, segment)
+    return Piece(question.segments[segment].text, segment, literal=True)
+
+
+def as_written(question: Question, segment: int) -> list[Piece]:
+    """A prompt that the user wrote out whole, or an output so far. Its control tokens are meant."""
+    text, quoted = question.segments[segment].text, () if segment else question.quoted
+    edges = itertools.pairwise([0, *itertools.chain(*quoted), len(text)])
+    return [Piece(text[a:b], segment, a, literal=n % 2 == 1) for n, (a, b) in enumerate(edges)]
 
 
 def joined(pieces: Sequence[Piece]) -> str:
@@ -82,7 +94,10 @@ def encode(
     ends = [list(itertools.accumulate(len(piece.text) for piece in pieces)) for pieces in texts]
     tokens: list[Placed] = []
     typed: dict[int, Unit] = {}
-    for token in tokenizer.tokenise(strings, specials=specials):
+    found = tokenizer.tokenise(strings, specials=specials)
+    for n, pieces in enumerate(texts):
+        found = _spelt_out(tokenizer, found, n, pieces, ends[n])
+    for token in found:
         place = None
         if token.text is not None:
             string = strings[token.text]
@@ -99,6 +114,44 @@ def encode(
         if 0 <= beside < len(tokens) and beside not in typed and tokens[beside].id == tokens[n].id
     )
     return Encoded(question, tuple(tokens), fixed=tuple(typed.values())).warn(*doubled)
+
+
+def _spelt_out(
+    tokenizer: Tokenizer, tokens: list[Token], text: int, pieces: Sequence[Piece], ends: list[int]
+) -> list[Token]:
+    """With the control tokens in that text's literal pieces tokenised as their characters.
+
+    The text is cut inside each such spelling, after its name. Tokenizers break there anyway, so the
+    parts have the tokens that the whole would have if the tokenizer knew no such control token.
+    """
+    string, special, cuts = joined(pieces), tokenizer.special, []
+    for token in (token for token in tokens if token.id in special and token.text == text):
+        start, end = _visible(string, token.start, token.end, False)
+        within = pieces[bisect.bisect_right(ends, start) : bisect.bisect_left(ends, end) + 1]
+        spelt = token.id != tokenizer.unknown or string[start:end] == special[token.id]
+        if spelt and end - start > 1 and any(piece.literal and piece.text for piece in within):
+            name = _NAME_END.search(string, start, end)
+            cuts.append(name.end() if name else end - 1)
+    if not cuts:
+        return tokens
+    places = [n for n, token in enumerate(tokens) if token.text == text]
+    body = [
+        token._replace(text=text, type=tokens[places[0]].type)
+        for start, end in itertools.pairwise([0, *cuts, len(string)])
+        for token in _continuing(tokenizer, string[start:end], start)
+    ]
+    return [*tokens[: places[0]], *body, *tokens[places[-1] + 1 :]]
+
+
+def _continuing(tokenizer: Tokenizer, part: str, at: int) -> list[Token]:
+    """The tokens of the part of a text from `at` on. Alone, it would be read as a new word."""
+    for anchor in ("a", "0", ".", "") if at else ("",):
+        tokens = tokenizer.tokenise([anchor + part], specials=False)
+        if not any(token.start < len(anchor) < token.end for token in tokens):
+            break
+    shift = at - len(anchor)
+    own = (token for token in tokens if token.start >= len(anchor))
+    return [token._replace(start=token.start + shift, end=token.end + shift) for token in own]
 
 
 def started(tokenizer: Tokenizer, encoded: Encoded) -> Encoded:

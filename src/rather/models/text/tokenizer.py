@@ -27,7 +27,7 @@ class Tokenizer(Protocol):
 
     @property
     def special(self) -> Mapping[int, str]:
-        """Each special token's text."""
+        """Each control token's text. In a user's text, `encoding.encode` spells these out."""
 
     def tokenise(self, texts: Sequence[str], *, specials: bool = True) -> list[Token]:
         """The tokens of one text or a pair, as the model reads them by default."""

@@ -64,7 +64,7 @@ def within_memory(network: Network, longest: int, work: Callable[[int], T]) -> T
 
     The next work starts at the full size again, since the shortage may have been another program's.
     """
-    budget = network.batch_tokens
+    budget = 1 if network.couples_rows else network.batch_tokens
     while True:
         try:
             with network.session():

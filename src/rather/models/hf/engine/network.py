@@ -9,12 +9,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
+from typing import get_args
 
 import torch
 from torch import Tensor
 
 from rather.core.errors import RatherError
-from rather.models.hf.engine import kernels, limits
+from rather.models.hf.engine import kernels, limits, quantised
 from rather.models.hf.engine.batches import Batch
 from rather.models.hf.engine.borrowing import patch, stand_in
 from rather.models.hf.engine.dual import forward_mode, with_tangent
@@ -33,12 +34,37 @@ class Network(Passes):
     def session(self) -> Iterator[None]:
         """Borrow the model for any number of passes."""
         with self._borrowed() as undo:
-            if not self.holds:
+            if not self.holds and self.couples_rows:
+                self.holds = dict.fromkeys(get_args(Shortcut), False)
+            elif not self.holds:
                 self._refuse_if_it_reads_ahead()
                 self._try_shortcuts()
             if self.holds["kernels"] and self.device.type == "cpu":
                 kernels.install(undo, stand_in(self.model))
             yield
+
+    @cached_property
+    def couples_rows(self) -> bool:
+        """Whether a row's values depend on its batch, as where int8 is scaled to the batch's range.
+
+        Such a model reads each row alone and with no shortcut, as it would for its user.
+        """
+        if not quantised.dtype(self.model):
+            return False
+        long = self._samples[0]
+        others = [
+            _exchanged(long),
+            long._replace(ids=(long.ids[0], *long.ids[-2:0:-1], long.ids[-1])),
+        ]
+        with self._borrowed():
+            one, other = (
+                self._values(self.padded([sample_slot(long), sample_slot(row)]))[0]
+                for row in others
+            )
+        return not _same(one, other)
+
+    def kind(self, row: Row) -> tuple[int, ...]:
+        return row.ids if self.couples_rows else super().kind(row)
 
     def hides(self, erase: str) -> bool:
         """Whether no trace is left of a token that is erased in this way."""
@@ -174,8 +200,7 @@ class Network(Passes):
         one, other = (
             self._by_tree([sample_slot(row), sample_slot(short)])[1] for row in (long, changed)
         )
-        # Experts are handed other groups of tokens, which can move the last bits of a float32.
-        return torch.allclose(one, other, rtol=0, atol=1e-5 * float(one.abs().max()))
+        return _same(one, other)
 
     def _by_tree(self, slots: Sequence[Slot], budget: float = math.inf) -> Tensor:
         (tree,) = trees(([slot] for slot in slots), math.inf)
@@ -189,6 +214,11 @@ class Network(Passes):
 
     def _values(self, batch: Batch, nudges: Nudges | None = None) -> Tensor:
         return torch.stack(look_up(self.logits(batch, nudges), batch.slots))
+
+
+def _same(one: Tensor, other: Tensor) -> bool:
+    # Experts are handed other groups of tokens, which can move the last bits of a float32.
+    return torch.allclose(one, other, rtol=0, atol=1e-5 * float(one.abs().max()))
 
 
 def _exchanged(row: Row) -> Row:
