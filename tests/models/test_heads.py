@@ -165,6 +165,23 @@ def test_commas_that_a_ranker_counts_neither_lead_nor_flip():
     assert not ranker.flip(*texts).units
 
 
+@pytest.mark.parametrize("control", ["[MASK]", "[SEP]"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_control_tokens_spelling_is_scored_as_its_characters(kind, control):
+    def explained(spelling):
+        question = head(kind).question
+        text = f"{FOIL} {spelling} out"
+        change = {"token-classifier": {"input": text}, "extractive-qa": {"input": (QUERY, text)}}
+        return head(kind).model.explain(**question | change.get(kind, {"foil": text}))
+
+    # This tokenizer lowers the case, and knows control tokens in capitals only.
+    typed, plain = explained(control), explained(control.lower())
+    assert typed.margin == pytest.approx(plain.margin, abs=1e-6)
+    assert_close(typed.scores, plain.scores)
+    assert [unit.text for unit in typed.units[-4:]] == ["[", control[1:-1], "]", "out"]
+    assert typed.scores[-3] != 0
+
+
 def test_each_rival_has_its_own_ties():
     model, rivals = head("cross-encoder").model, [FOIL, "here she was"]
     matrix = model.explain_foils(QUERY, FACT, rivals)

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from rather.core.errors import RatherError, first_line, require
 from rather.core.question import Question
-from rather.models.hf.engine import limits
+from rather.models.hf.engine import limits, quantised
 from rather.models.hf.engine.borrowing import borrowed, override, stand_in
 from rather.models.hf.hub import optional_file
 from rather.models.hf.quiet import quiet
@@ -59,14 +59,20 @@ def load(name: str, kind: str, source: Mapping[str, Any], placing: Mapping[str, 
         raise _beyond(name, f"is a {kind}")
     loader = getattr(_library(), kind)
     _refuse_pickles(name, source["revision"])
-    return loader(
-        name,
-        device=None if placing["device_map"] else "cpu",
-        model_kwargs={"use_safetensors": True, **placing},
-        # Otherwise it sends the name to the hub, even a folder's, for a card that no one reads.
-        model_card_data=loader.model_card_data_class(local_files_only=True),
-        **source,
-    )
+    try:
+        return loader(
+            name,
+            device=None if placing["device_map"] else "cpu",
+            model_kwargs={"use_safetensors": True, **placing},
+            # Otherwise it sends the name to the hub, even a folder's, for a card that no one reads.
+            model_card_data=loader.model_card_data_class(local_files_only=True),
+            **source,
+        )
+    except (TypeError, KeyError) as error:
+        raise RatherError(
+            f"A module of {name} lacks its settings: {first_line(error)}. Copy the whole "
+            "checkpoint, with its subfolders."
+        ) from error
 
 
 class Layout:
@@ -144,7 +150,8 @@ class Layout:
     def facts(self) -> list[object]:
         """All that decides its scores, but for the transformer and its tokenizer."""
         later, weights = list(self.library)[1:], hashlib.sha256()
-        for weight in (weight for module in later for weight in module.state_dict().values()):
+        states = (state for module in later for state in module.state_dict().values())
+        for weight in (weight for state in states for weight in quantised.unpacked(state)):
             weights.update(weight.detach().cpu().double().numpy().tobytes())
         names = ("similarity_fn_name", "truncate_dim") if self.embeds else ()
         return [

@@ -56,8 +56,8 @@ def from_checkpoint(
     placing = {"dtype": _dtype(dtype, target), "device_map": device_map}
     source: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
     with hub.loading(name):
-        _refuse_setfit(name, task, revision)
-        kind = layouts.kind_at(name, revision)
+        if kind := layouts.kind_at(name, revision):
+            _refuse_setfit(name, task, revision)
         # Any other task asks for the transformer alone, with the head that it names.
         classifying = kind == layouts.CROSS_ENCODER and task in _CLASSIFYING
         how = name, task, source, placing, None if device_map else target

@@ -32,7 +32,6 @@ class NetworkRanker(SeveralRows, Ranker):
         super().__init__(model, tokenizer, replace(info, log_odds=False))
         self.layout = layout
         self.reads |= {"truncate"}
-        self.prefer("delete")
         self.prefer_masks()
 
     @abstractmethod
