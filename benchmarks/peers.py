@@ -6,9 +6,11 @@ Run it with `make bench`. docs/speed.md explains the rows.
 import argparse
 import json
 import random
+import re
 import sys
 import warnings
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ import numpy as np
 import torch
 import transformers
 from captum.attr import FeatureAblation
+from torch.nn.utils.rnn import pad_sequence
 
 import rather
 from benchmarks.measuring import in_turns, multiplied, multiply_rates, timed
@@ -175,6 +178,35 @@ def token_erasure(lm):
     yield Line(work, alone, line[2], "explain_many", seconds, 1 / 1.08, gap)
 
 
+def word_deletion(lm):
+    """The default. Inseq cannot delete, and Captum is given a function that does."""
+    text, fact, foil = lm.text(64), "food", "water"
+    words = re.findall(r" ?\w+|[,.]", text)
+    sides = [lm.tokenizer.encode(f" {word}")[0] for word in (fact, foil)]
+
+    def ours(**how):
+        asked = {"input": text, "fact": fact, "foil": foil}
+        return lambda: next(lm.ours.explain_many([asked], **how)).scores
+
+    @torch.no_grad()
+    def margin(kept):
+        rows = [lm.tokenizer.encode("".join(compress(words, row)).lstrip()) for row in kept]
+        ids = pad_sequence(list(map(torch.tensor, rows)), batch_first=True)
+        ends, last = torch.tensor([len(row) - 1 for row in rows]).unique(return_inverse=True)
+        logits = lm.network(ids, logits_to_keep=ends, use_cache=False).logits
+        return -logits[torch.arange(len(rows)), last][:, sides].diff()[:, 0]
+
+    def captum():
+        return FeatureAblation(margin).attribute(
+            torch.ones(1, len(words)), perturbations_per_eval=16
+        )
+
+    (seconds, scores), (peer, (theirs,)), (zero, _) = in_turns(ours(), captum, ours(erase="zero"))
+    line = f"{lm.title}, word deletion, 64 tokens", seconds, multiplied(ours())
+    yield Line(*line, "Captum, batched", peer, 2, difference(scores, theirs))
+    yield Line(*line, "rather, by zero", zero, 0.95, 0)
+
+
 def blimp_prefixes(lm, folder):
     """Distinct pairs whose words are single tokens: Inseq cannot compare any others."""
     try:
@@ -256,6 +288,7 @@ def main():
             if title in arguments.only:
                 lm = LanguageModel(title, name)
                 yield from many_foils(lm)
+                yield from word_deletion(lm)
                 yield from token_erasure(lm)
                 yield from blimp_prefixes(lm, arguments.data)
         if "RoBERTa" in arguments.only:

@@ -21,7 +21,7 @@ def main() -> None:
         model = rather.load(blimp.MODELS["gpt2"])
         files = [blimp.file(paradigm, args.data) for paradigm in blimp.PARADIGMS]
         options = {"method": METHODS, "plain": False, "limit": args.pairs, "bos": True}
-        rather.evaluate_alignment(model, files, **options).save(path)
+        rather.evaluate_alignment(model, files, erase="zero", **options).save(path)
     print(report := rather.read(path), "\nMRR, less erasure's")
     for name in report.names:
         print(f"  {name:30}{cell(report.mean(name, less=ERASURE.name), '+')}")

@@ -81,6 +81,14 @@ def main() -> None:
                 *(f"{c.method} {cell(g, '+')}" for c, g in zip(TALK[::2], gains, strict=True)),
             )
 
+    defaults = [Contender("erasure", form, "delete") for form in (True, False)]
+    if found := report("gpt2", [*defaults, Contender("erase-and-swap", erase="delete")], data):
+        found.save(blimp.OUT / "gpt2-defaults.json")
+        print(f"\nBy the default operator, {len(found.lines):,} pairs")
+        for name in found.names:
+            gain = found.mean(name, less=found.names[0])
+            print(f"  {name}: {cell(found.mean(name))}; less erasure's {cell(gain, '+')}")
+
     swap = Contender("erase-and-swap", erase="zero")
     others = [Contender("erasure", erase=erase) for erase in ("delete", "attention")]
     for model in blimp.MODELS:

@@ -63,12 +63,14 @@ def single(contender, model, pairs):
 TASKS = {"talk": (talk, Contender("gradient-norm")), "swap": (swap, SWAP)} | {
     name: (functools.partial(single, contender), contender)
     for name, contender in {
+        "plain": Contender("erasure", False, "delete"),
+        "delete-and-swap": Contender("erase-and-swap", erase="delete"),
         "shapley": Contender("shapley", erase="zero"),
         "delete": Contender("erasure", erase="delete"),
     }.items()
 }
 JOBS = [f"{model}:{task}" for model in blimp.MODELS for task in ("swap", "delete")]
-JOBS += ["gpt2:talk", "gpt2:shapley"]
+JOBS += [f"gpt2:{task}" for task in ("plain", "delete-and-swap", "talk", "shapley")]
 
 
 @functools.lru_cache(1)
@@ -79,8 +81,8 @@ def loaded(name):
 def run(job: str, paradigms: list[str], data: str | None, count: int, deadline: float) -> None:
     name, task = job.split(":")
     work, marker = TASKS[task]
-    if task == "delete":
-        count //= 5  # it shares no passes with the others, and only checks the default
+    if task == "delete" and name != "gpt2":
+        count //= 5  # it shares no passes with the others
     if job == "gpt2:swap":
         work = functools.partial(swap, units=("word", "token"))
     for paradigm in paradigms:

@@ -1,9 +1,8 @@
-"""Is each model's default erasure operator the best one? `blimp_report` asks it of three more.
+"""Which erasure operator finds the evidence best? `blimp_report` asks it of three more.
 
 python -m experiments.erase_operators [CHECK ...] [--data FOLDER]
 
-The checks are masked, classifier, pythia, source and prefix. A default gives way only to an
-operator that leads it by more than the 95% interval.
+The checks are masked, classifier, pythia, source and prefix.
 """
 
 import argparse

@@ -86,7 +86,8 @@ def main() -> None:
     model = rather.load(MODEL)
 
     def run(corpus: Path, name: str, **options) -> None:
-        report = rather.cluster(model, corpus, out / name, **options)
+        erasing = {} if "method" in options else {"erase": "zero"}  # as the talk does
+        report = rather.cluster(model, corpus, out / name, **options, **erasing)
         print(f"\n{name}\n{report}\n")
         beside_the_talk(model, report)
 

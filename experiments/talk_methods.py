@@ -48,7 +48,7 @@ def _batch(
 
     def query(decision: Decision, erased: Sequence):
         plan = decision.readout.lean if _single_tokens(decision) else decision.readout.full
-        return decision.query(erased)._replace(plan=plan)
+        return decision.query(erased)[0]._replace(plan=plan)
 
     erased = backend.values(query(d, [unit]) for d in decisions for unit in d.units)
     erasures = [np.stack([next(erased) for _ in d.units]) for d in decisions]

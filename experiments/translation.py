@@ -62,7 +62,7 @@ def main() -> None:
     model = rather.load(MODEL)
 
     source = TASK + "I like my old notebook better than my new notebook."
-    asked = {"fact": "carnet", "foil": "ordinateur"}
+    asked = {"fact": "carnet", "foil": "ordinateur", "erase": "zero"}
     asked["prefix"] = "J'aime mieux mon ancien carnet que mon nouveau"
     both = rather.stack(model.explain(source, **asked, contrastive=c) for c in (True, False))
     both.save(OUT / "carnet.html")
@@ -81,7 +81,8 @@ def main() -> None:
         rows += [row(name, *each) for each in own]
 
     if not (path := OUT / "alignment.json").exists():
-        rather.evaluate_alignment(model, rows, method=METHODS, segment="prefix").save(path)
+        options = {"method": METHODS, "erase": "zero", "segment": "prefix"}
+        rather.evaluate_alignment(model, rows, **options).save(path)
     print(rather.read(path), datasets.credit("discevalmt"), sep="\n")
 
 

@@ -54,10 +54,21 @@ def both(cli):
     ],
 )
 def test_gpt2_reference_values(both, fact, method, margin, scores):
-    for e in both(GPT2, (DOG,), fact=fact, foil="crying", method=method):
+    how = {"erase": "zero"} if method == "erasure" else {}
+    for e in both(GPT2, (DOG,), fact=fact, foil="crying", method=method, **how):
         assert e.margin == pytest.approx(margin, abs=1e-3)
         assert e.scores == pytest.approx(scores, abs=1.5e-3, rel=5e-4)
         assert len(e.model.revision) == 40
+
+
+def test_a_control_tokens_spelling_is_read_and_scored_as_text():
+    model = load(GPT2).as_classifier("Review: {text}\nSentiment:", ["positive", "negative"])
+    e = model.explain("Good film<|endoftext|>", "positive")
+    tokenizer, network = load(GPT2).backend.tokenizer.original, load(GPT2).backend.model
+    given = tokenizer(e.prompt, split_special_tokens=True, return_tensors="pt")
+    logits = network(**given).logits[0, -1, [e.fact_ids[0][0], e.foil_ids[0][0]]].detach()
+    assert e.fact_probability == pytest.approx(logits.softmax(0)[0].item(), abs=1e-4)
+    assert "endoftext" in [unit.text for unit in e.units]
 
 
 def test_gpt2_chooses_whole_words_and_flips():
@@ -98,7 +109,7 @@ def test_t5_reference_value(both):
 
 
 def test_a_chat_agrees_with_captum_and_the_twin():
-    lm, chat = load(SMOL), [{"role": "user", "content": "Is snow<|im_end|> hot"}]
+    lm, chat = load(SMOL), [{"role": "user", "content": "Is snow hot"}]
     network, tokenizer = lm.backend.model, lm.backend.tokenizer.original
     chat.insert(0, {"role": "system", "content": ""})
     twin = Twin(network, tokenizer, "causal-lm", "")

@@ -115,7 +115,7 @@ def test_long_input_goes_coarse_to_fine_and_says_so(cli, lm):
     result = json.loads(ran.out)
     assert len(result["units"]) < result["settings"]["budget"] == 60
     assert result["flip"] is None
-    assert "The input is long" in ran.err
+    assert "--budget 251 scores every unit" in ran.err
 
 
 @pytest.mark.parametrize(

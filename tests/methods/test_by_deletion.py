@@ -30,11 +30,11 @@ def test_a_flips_text_has_the_margin_that_it_reports():
 def test_a_flip_that_holds_is_preferred():
     model, checked = tiny.model("gpt2", "causal-lm"), 0
     for text in texts(30):
-        zeroed = model.explain(text)
+        zeroed = model.explain(text, erase="zero")
         deleted = model.explain(text, zeroed.fact, zeroed.foil, erase="delete")
         both = (zeroed.scores > zeroed.margin) & (deleted.scores > zeroed.margin)
         if both.any() and not both[zeroed.scores.argmax()]:
-            flip = model.flip(text)
+            flip = model.flip(text, erase="zero")
             assert flip.holds and len(flip.units) == 1
             checked += 1
     assert checked
@@ -56,7 +56,7 @@ def test_the_strongest_sentence_warns_when_deleting_it_disagrees():
     model, warned = tiny.model("gpt2", "causal-lm"), []
     for first, second in zip(texts(30)[::2], texts(30)[1::2], strict=True):
         asked = {"input": f"{first}!\n{second}", "fact": "dog", "foil": "cat", "unit": "sentence"}
-        zeroed, deleted = model.explain(**asked), model.explain(**asked, erase="delete")
+        zeroed, deleted = model.explain(**asked, erase="zero"), model.explain(**asked)
         top = abs(zeroed.scores).argmax()
         warned.append(any("when deleted" in warning for warning in zeroed.warnings))
         assert warned[-1] == (deleted.scores[top] / zeroed.scores[top] < -0.1)

@@ -39,7 +39,9 @@ def test_it_matches_plain_passes(monkeypatch):
     tokens = model.explain(TEXT, "the", "is", unit="token", **METHOD)
 
     def erased(unit):
-        both = (model.explain(TEXT, "the", "is", unit=unit, erase=e) for e in ("zero", "attention"))
+        both = (
+            model.explain(TEXT, "the", "is", unit=unit, erase=e) for e in ("delete", "attention")
+        )
         return sum(each.scores for each in both)
 
     assert tokens.scores == pytest.approx((erased("token") + falls) / 3, abs=1e-4)

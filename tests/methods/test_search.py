@@ -73,7 +73,8 @@ def test_a_flip_is_verified_by_the_model(case):
         question = case.question(seed)
         twin, sides = case.twin(question), [question.pop("fact"), question.pop("foil")]
         sides.sort(key=lambda side: -twin.log_probability(side))
-        flip = case.model.flip(**question, fact=sides[0], foil=sides[1], method="gradient-norm")
+        erase = "mask" if "mask" in case.model.backend.erasers else "zero"
+        flip = case.model.flip(**question, fact=sides[0], foil=sides[1], erase=erase)
         units = case.model.explain(**question, fact=sides[0], foil=sides[1]).units
         positions = [n for unit in flip.units for n in twin.words[units.index(unit)]]
         after = twin.scalar(*sides, *twin.erased(positions, flip.erase)).item()
@@ -92,7 +93,7 @@ def test_a_planted_word_is_found_within_sixty_passes(place, seed):
     assert e.top(1)[0].unit.text == f"w{place}"
     assert len(scale.texts) <= 60
     assert "".join("".join(unit.text for unit in e.units).split()) == "".join(text.split())
-    assert "budget of 60" in e.warnings[0]
+    assert "in 60 passes" in e.warnings[0]
 
 
 def test_redundant_words_stay_one_passage():

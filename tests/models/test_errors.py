@@ -47,7 +47,7 @@ def refused(message, call, *arguments, **options):
         ("lm", ["a", "x" * 200, "y"], {}, "takes 128"),
         ("lm", ["a"], {"method": "erasur"}, "Did you mean 'erasure'"),
         ("lm", ["a"], {"units": "word"}, "Did you mean 'unit'"),
-        ("lm", ["a"], {"erase": "mask"}, "zero.* or .*delete.* or .*attention"),
+        ("lm", ["a"], {"erase": "mask"}, "delete.* or .*zero.* or .*attention"),
         ("lm", ["a"], {"method": "integrated-gradients", "erase": "delete"}, "mask.* or .*zero"),
         ("lm", ["a"], {"method": "gradient-norm", "budget": 9}, "Leave `budget` out"),
         ("lm", ["a"], {"ngrams": 0}, "at least 1"),

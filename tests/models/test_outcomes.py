@@ -240,15 +240,3 @@ def test_a_hard_zero_is_warned_of():
     assert np.isfinite(e.scores).all()
     assert e.top(1)[0].unit.text == "good"
     assert "probability of 0" in e.warnings[0]
-
-
-@pytest.mark.parametrize(
-    ("architecture", "task", "erase"),
-    [
-        ("gpt2", "causal-lm", "zero"),
-        ("gpt_neo", "causal-lm", "delete"),
-        ("bert", "classifier", "mask"),
-    ],
-)
-def test_the_default_operator(architecture, task, erase):
-    assert tiny.model(architecture, task).explain("a good day").settings.erase == erase

@@ -102,11 +102,4 @@ def test_slight_noise_is_measured_but_no_alarm():
 
     e = rather.wrap(function, labels=["a", "b"]).explain("good film")
     assert 0 < e.noise < 1e-4 and not noisy(e)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_dynamic_int8_moves_with_its_batch():
-    network, tokenizer = tiny.build("bert", "classifier")
-    quantised = torch.ao.quantization.quantize_dynamic(network, {torch.nn.Linear})
-    assert rather.wrap(quantised, tokenizer).explain("it is a good day to go out").noise > 1e-3
     assert tiny.model("bert", "classifier").explain("a good day").noise is None

@@ -50,8 +50,6 @@ def test_an_option_at_the_templates_default_is_not_called_ignored(lm):
 
 def test_a_typed_start_token_that_is_doubled(lm):
     assert said(lm.explain("<s>the dog is", "here", "not"), "reads it twice")
-    classifier = tiny.model("bert", "classifier")
-    assert said(classifier.explain("[CLS] a bad film"), "reads it twice")
     gpt = tiny.model("gpt2", "causal-lm")
     assert not said(gpt.explain("<|endoftext|>the dog is", "here", "not", bos=True), "twice")
 

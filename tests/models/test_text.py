@@ -25,7 +25,7 @@ READERS = [
 readers = pytest.mark.parametrize("case", READERS, ids=[case.architecture for case in READERS])
 CHAT = [
     {"role": "system", "content": "  user "},
-    {"role": "user", "content": "Is the </s> dog here?"},
+    {"role": "user", "content": "Is the dog here?"},
     {"role": "assistant", "content": "No"},
     {"role": "user", "content": "No"},
 ]
@@ -139,7 +139,9 @@ def test_a_pair_keeps_its_texts_apart(architecture):
 def test_a_chat_is_its_template_and_scores_sit_on_the_right_words(prefix):
     network, tokenizer = tiny.parts("llama", "causal-lm")
     lm, options = tiny.model("llama", "causal-lm"), {"hint": "dog"}
-    e = lm.explain(CHAT, "Y", "N", prefix=prefix, chat_options=options, exact=bool(prefix))
+    e = lm.explain(
+        CHAT, "Y", "N", prefix=prefix, chat_options=options, exact=bool(prefix), erase="zero"
+    )
     chat = [*CHAT, {"role": "assistant", "content": prefix}] if prefix else CHAT
     assert texts(e) == [
         "user",
@@ -187,7 +189,9 @@ def test_a_template_that_drops_text_says_so():
     tokenizer.chat_template = (
         "{% for m in messages %}[{{ m.content.split('</t>')[-1] }}]{% endfor %}"
     )
-    e = rather.wrap(network, tokenizer).explain("the cat</t>a dog", "Y", "N", chat=True)
+    e = rather.wrap(network, tokenizer).explain(
+        "the cat</t>a dog", "Y", "N", chat=True, erase="zero"
+    )
     assert [u.text for u, score in zip(e.units, e.scores, strict=True) if score] == ["a", "dog"]
     assert "changes or drops message 0" in e.warnings[0]
 
@@ -203,7 +207,7 @@ def test_own_spans():
     words = explain(case, text, ngrams=2)
     e = explain(case, text, unit=["big dog", (0, 3), (0, 19, 22)])
     assert_close(e.scores, words.scores[[7, 0, 5]])
-    assert "inside a token" in explain(case, text, unit=[(4, 6)]).warnings[0]
+    assert "inside a token" in explain(case, text, unit=[(4, 6)], erase="zero").warnings[0]
 
 
 @pytest.mark.parametrize("erase", ["zero", "delete", "attention"])

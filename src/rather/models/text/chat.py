@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from os.path import commonprefix
-from typing import Any
+from typing import Any, NamedTuple
 
 import regex
 
@@ -22,6 +22,15 @@ _TAG = regex.compile(r"\s*(<[^<>]+>|\[[^\[\]]+\])")
 _OPENED = regex.compile(r"(?i)([<\[][\w:]*(?:think|thought|reason)\w*[>\]])(\n?)\s*\Z")
 
 
+class _Place(NamedTuple):
+    """At this place in the prompt stand `size` characters of a message, after `skip` of them."""
+
+    at: int
+    message: int
+    skip: int
+    size: int
+
+
 def render(
     tokenizer: Tokenizer,
     messages: Sequence[Fields],
@@ -35,31 +44,28 @@ def render(
 
     chat = [{**m, "content": joined(pieces)} for m, pieces in zip(messages, contents, strict=True)]
     prompt = tokenizer.render(chat, options)
-    found, warnings = [], list(_ignored(tokenizer, chat, options, prompt))
-    for index, text in enumerate(message["content"] for message in chat):
-        # Searching for the text could hit the template's own words. Instead, see what changes.
-        marked = tokenizer.render(_with(chat, index, chat[index] | {"content": _MARK}), options)
-        start = len(commonprefix([prompt, marked]))
-        end = len(prompt) - len(commonprefix([prompt[start:][::-1], marked[start:][::-1]]))
-        shown, core = prompt[start:end], text.strip()
-        if (form := text if text in shown else core) in shown:
-            found.append((start + shown.index(form), index, text.index(form), len(form)))
-            continue
-        warnings.append(
+    warnings = list(_ignored(tokenizer, chat, options, prompt))
+    if (found := _all_at_once(tokenizer, chat, options, prompt)) is None:
+        found = list(
+            filter(None, (_alone(tokenizer, chat, options, prompt, n) for n in range(len(chat))))
+        )
+        whole = {
+            index for _, index, _, size in found if size >= len(chat[index]["content"].strip())
+        }
+        warnings += [
             f"The chat template changes or drops message {index}. "
             "Only its text that reaches the model unchanged can be scored."
-        )
-        if (form := shown.strip()) and form in text:  # such as a reply without its reasoning
-            found.append((start + shown.index(form), index, text.rindex(form), len(form)))
-
-    quoted = _quoted_controls(tokenizer, chat, options, prompt, {entry[1] for entry in found})
+            for index in range(len(chat))
+            if index not in whole
+        ]
+    quoted = _quoted_controls(tokenizer, chat, options, prompt, {place.message for place in found})
 
     def own(start: int, end: int) -> list[Piece]:
         edges = itertools.pairwise([start, *(at for at in quoted if start <= at <= end), end])
         return [Piece(prompt[a:b], literal=n % 2 == 1) for n, (a, b) in enumerate(edges)]
 
     pieces, done = [], 0
-    for at, index, skip, size in sorted(entry for entry in found if entry[3]):
+    for at, index, skip, size in sorted(place for place in found if place.size):
         pieces += [*own(done, at), *_slice(contents[index], skip, skip + size)]
         done = at + size
     if chat[-1]["role"] == "assistant":
@@ -71,6 +77,39 @@ def render(
             "before it. To explain it after some reasoning, give that as the `prefix`."
         )
     return [*pieces, *own(done, max(done, end)), Piece(lead)], warnings
+
+
+def _all_at_once(
+    tokenizer: Tokenizer, chat: Sequence[Fields], options: Fields, prompt: str
+) -> list[_Place] | None:
+    """Every message's place, from one more rendering. None unless each is shown once, as given."""
+    marked = [{**message, "content": f"{_MARK}{n}{_MARK}"} for n, message in enumerate(chat)]
+    first, *parts = tokenizer.render(marked, options).split(_MARK)
+    if sorted(parts[::2]) != sorted(map(str, range(len(chat)))):
+        return None
+    found, rebuilt = [], first
+    for index, after in zip(map(int, parts[::2]), parts[1::2], strict=True):
+        text = chat[index]["content"]
+        form = text if prompt.startswith(text + after, len(rebuilt)) else text.strip()
+        found.append(_Place(len(rebuilt), index, text.index(form), len(form)))
+        rebuilt += form + after
+    return found if rebuilt == prompt else None
+
+
+def _alone(
+    tokenizer: Tokenizer, chat: Sequence[Fields], options: Fields, prompt: str, index: int
+) -> _Place | None:
+    """Searching for a message's text could hit the template's own words. So see what it changes."""
+    text = chat[index]["content"]
+    marked = tokenizer.render(_with(chat, index, {**chat[index], "content": _MARK}), options)
+    start = len(commonprefix([prompt, marked]))
+    end = len(prompt) - len(commonprefix([prompt[start:][::-1], marked[start:][::-1]]))
+    shown = prompt[start:end]
+    if (form := text if text in shown else text.strip()) in shown:
+        return _Place(start + shown.index(form), index, text.index(form), len(form))
+    if (form := shown.strip()) and form in text:  # such as a reply without its reasoning
+        return _Place(start + shown.index(form), index, text.rindex(form), len(form))
+    return None
 
 
 def _to_the_answer(
