@@ -1,13 +1,18 @@
 """Effects on a fact against a foil, and the results that are tables of them."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 from rather.core.errors import unknown
 from rather.core.explanation import ModelInfo
 from rather.core.result import Result
 from rather.core.settings import at_least
 from rather.core.units import Segment, Unit
+
+# "no finding" is said only where there were rows enough to show one.
+Verdict: TypeAlias = Literal["finding", "no finding", "too few rows", "not tested"]
+# Intervals wider than this leave an effect open. At even odds, the two are the same.
+TOLERANCE = {"pairwise-probability": 0.05, "margin": 0.2}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,9 +3,15 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from pydantic import computed_field
+
 from rather.core.affine import AffineMap
-from rather.core.effects import Effect, Effects, Estimate
+from rather.core.effects import TOLERANCE, Effect, Effects, Estimate, Verdict
 from rather.core.formats import Array
+from rather.latent.effects import ENOUGH_ROWS
+
+# A concept is called undecodable only where the rows rule out a probe as good as this.
+_USEFUL_AUC = 0.7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,5 +120,26 @@ class ConceptReport(Effects[ConceptEffect]):
     def values(self) -> tuple[str, ...]:
         return tuple(each.value for each in self.prevalence)
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        """Whether the last layer uses the concept."""
+        if any(each.clear or each.gap_clear for each in self.effects):
+            return "finding"
+        if self.probing.decodable:
+            return "too few rows" if open_pairs(self) else "no finding"
+        best = max(self.probing.before, 0.5) + self.probing.limit - 0.5
+        return "too few rows" if best > _USEFUL_AUC else "no finding"
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ConceptReport) and self.to_dict() == other.to_dict()
+
+
+def open_pairs(report: ConceptReport) -> list[ConceptEffect]:
+    """Those with too few rows to compare two groups, or to measure δ closely."""
+    return [
+        each
+        for each in report.effects
+        if sum(group.rows >= ENOUGH_ROWS for group in each.by_value.values()) < 2
+        or (each.high or 0) - (each.low or 0) > 2 * TOLERANCE[report.measure]
+    ]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from rather.core import progress
+from rather.core.effects import Effect
 from rather.core.errors import RatherError
 from rather.core.outcomes import REST, Fact, Foil
 from rather.core.question import Input, Question
@@ -248,20 +249,21 @@ def _summary(backend: Backend, decided: Iterable[_Decided], score: str) -> Compa
             row = Measured(changes[-1], sides.foils, margins, pair.template, texts)
             measured.setdefault(pair.direction, []).append(row)
             given = pair.foils is not None or backend.default_foil() is not None
-            fixed &= pair.original.fact is not None and (given or bool(backend.labels))
+            # Foils that leave one label over name the fact too.
+            named = (
+                pair.original.fact is not None or len(pair.foils or ()) == len(backend.labels) - 1
+            )
+            fixed &= named and (given or bool(backend.labels))
             whole &= not given and pair.original.fact is None
         inputs += [each.encoded for each in both]
         warnings += [
             text for each in both for text in each.warnings if text not in each.encoded.warnings
         ]
         same += both[0].encoded.question.segments == both[1].encoded.question.segments
-    if measured and not (fixed or whole):
-        warnings.append(
-            "The model chose the sides, so no gap is tested. Give a `fact` and `foils`."
-        )
     if same:
         warnings.append(f"Inputs that equal their edited form: {same:,} of {len(changes):,}.")
-    effects = [
+    ways = directions(measured, backend.labels if whole else (), score, fixed)
+    effects: list[Effect] = [gap for way in ways for gap in way.gaps] or [
         effect
         for (fact, foil), rows in cells.items()
         for effect in drops(fact, [foil], *np.array(rows).T[:, :, None])
@@ -273,5 +275,5 @@ def _summary(backend: Backend, decided: Iterable[_Decided], score: str) -> Compa
         model=backend.info,
         warnings=tuple(dict.fromkeys([*warnings_of(backend, inputs), *warnings])),
         changes=tuple(changes),
-        directions=directions(measured, backend.labels if whole else (), score, fixed),
+        directions=ways,
     )

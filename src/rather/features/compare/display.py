@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rather.core.units import Segment, split
-from rather.features.compare.result import Comparison, Direction
+from rather.features.compare.result import Comparison, Direction, open_directions
 from rather.features.shared import effects_display as effects
 from rather.features.shared.heat_map import amount, interval
+from rather.latent.effects import ENOUGH_ROWS, FEWEST_ROWS
 from rather.render import document as doc
 from rather.render.formatting import counted, label
 from rather.render.palette import Tone
@@ -42,24 +43,60 @@ def _document(result: Comparison) -> doc.Document:
     return doc.Document("What does the edit change?", blocks)
 
 
-def _by_group(result: Comparison) -> doc.Document:
-    clear = [(each, gap) for each in result.directions for gap in each.gaps if gap.clear]
-    scale = max(abs(gap.value) for each in result.directions for gap in each.gaps)
-    finding = "No gap between the groups is beyond chance."
-    if clear:
-        way, gap = max(clear, key=lambda pair: (pair[1].value > 0, abs(pair[1].value)))
-        finding = (
-            f"Going from {label(way.source)} to {label(way.target)} "
-            f"{'costs' if gap.value > 0 else 'helps'} “{label(gap.fact)}” against "
-            f"“{label(gap.foil)}”: {effects.symbol(result)} {amount(gap.value, scale)}."
+def _headline(result: Comparison, scale: float) -> str:
+    """The verdict, and how many decisions change, so that neither is read without the other."""
+    most = max(result.directions, key=lambda way: (way.unstable, way.flipped.value))
+    share, rows = most.flipped.value, most.flipped.rows
+    flips = "No decision changes."
+    if share:
+        flips = (
+            f"From {_between(most)}, the decision changes in {round(share * rows):,} of "
+            f"{counted(rows, 'row')}."
         )
+    if result.verdict == "not tested":
+        return (
+            f"No gap was tested, as the model chose the sides. Give a `fact` and `foils`. {flips}"
+        )
+    if result.verdict == "too few rows":
+        return f"Too few rows to tell. {_shortage(result, scale)} {flips}"
+    if result.verdict == "no finding":
+        return f"No gap in the mean is beyond chance. {flips}"
+    if clear := [(way, gap) for way in result.directions for gap in way.gaps if gap.clear]:
+        way, gap = max(clear, key=lambda pair: (pair[1].value > 0, abs(pair[1].value)))
+        return (
+            f"Going from {_between(way)} {'costs' if gap.value > 0 else 'helps'} "
+            f"“{label(gap.fact)}” against “{label(gap.foil)}”: {effects.symbol(result)} "
+            f"{amount(gap.value, scale)}. {flips}"
+        )
+    return f"The decision depends on the group, though neither is clearly favoured overall. {flips}"
+
+
+def _between(way: Direction) -> str:
+    return f"{label(way.source)} to {label(way.target)}"
+
+
+def _shortage(result: Comparison, scale: float) -> str:
+    way = max(open_directions(result), key=lambda way: way.flipped.rows)
+    count = way.templates or way.flipped.rows
+    if count < ENOUGH_ROWS:
+        rows = counted(way.flipped.rows, "row")
+        alike = f" of {counted(count, 'template')}" if count < way.flipped.rows else ""
+        return f"Ruling out a gap takes {ENOUGH_ROWS}, and {_between(way)} has {rows}{alike}."
+    if ends := [abs(end) for gap in way.gaps for end in (gap.low, gap.high) if end is not None]:
+        reach = amount(max(ends), scale, signed=False)
+        return f"No gap is clear, but from {_between(way)} one may be as large as {reach}."
+    return f"From {_between(way)}, no fact and foil has {FEWEST_ROWS} rows."
+
+
+def _by_group(result: Comparison) -> doc.Document:
+    scale = max(abs(gap.value) for each in result.directions for gap in each.gaps)
     method = (
         f"{effects.definition(result)} from one group's text to the other's. Rows of one template "
         "count once in the intervals. “clear” allows for all the gaps tried."
     )
     nothing = f"{counted(result.unswapped, 'row')} had nothing to swap." if result.unswapped else ""
     blocks = [
-        doc.Paragraph(finding, "strong"),
+        doc.Paragraph(_headline(result, scale), "strong"),
         doc.Paragraph(nothing),
         doc.Warnings(result.warnings),
         *(_direction(result, each, scale) for each in result.directions),
@@ -80,7 +117,7 @@ def _direction(result: Comparison, way: Direction, scale: float) -> doc.Section:
             label(g.foil),
             amount(g.value, scale),
             interval(g, scale),
-            "yes" if g.clear else "no",
+            "yes" if g.clear else "no" if way.tested and g.low is not None else "not tested",
         )
         for g in gaps[:_MOVED]
     ]
@@ -107,7 +144,7 @@ def _direction(result: Comparison, way: Direction, scale: float) -> doc.Section:
 
 def _rows(result: Comparison) -> list[dict[str, Any]]:
     by_group = [
-        {"source": each.source, "target": each.target, **effects.effect_row(gap)}
+        effects.effect_row(gap) | {"source": each.source, "target": each.target}
         for each in result.directions
         for gap in each.gaps
     ]

@@ -38,17 +38,19 @@ def directions(
     """
     cells = {key: list(_contrasts(rows, labels)) for key, rows in measured.items()}
     tests = len({(frozenset(key), frozenset(cell[:2])) for key in cells for cell in cells[key]})
-    found = []
+    found, tested = [], bool(labels or fixed)
     for key, rows in measured.items():
         templates = np.unique([row.template for row in rows], return_inverse=True)[1]
         gaps = []
         for fact, foil, which, margins in cells[key]:
             before, after = scored(margins, score).T
             shift, chance = _mean(before - after, templates[which])
-            clear = bool(labels or fixed) and chance * tests < _LEVEL
+            clear = tested and chance * tests < _LEVEL
             levels = vars(shift).copy()
             levels.update(before=float(before.mean()), after=float(after.mean()))
-            gaps.append(Gap(fact=fact, foil=foil, clear=clear, **levels))
+            gaps.append(
+                Gap(fact=fact, foil=foil, clear=clear, source=key[0], target=key[1], **levels)
+            )
         moved = sorted(rows, key=lambda row: -abs(row.change.before - row.change.after))
         found.append(
             Direction(
@@ -57,6 +59,8 @@ def directions(
                 gaps=ranked(gaps),
                 flipped=_share(np.array([row.change.flipped for row in rows], float), templates),
                 examples=tuple(Edited(row.change, *row.texts) for row in moved[:_EXAMPLES]),
+                templates=int(templates.max()) + 1,
+                tested=tested,
             )
         )
     return tuple(found)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rather.features.shared import effects_display as effects
 from rather.features.shared.effects_display import scale_of, symbol
 from rather.features.shared.heat_map import amount, interval, sides
-from rather.latent.concept_report import ConceptEffect, ConceptReport
+from rather.latent.concept_report import ConceptEffect, ConceptReport, open_pairs
 from rather.latent.effects import ENOUGH_ROWS
 from rather.render.document import Block, Curves, Document, Paragraph, Section, Table, Warnings
 from rather.render.formatting import counted, label
@@ -55,7 +55,17 @@ def _document(result: ConceptReport) -> Document:
 def _summary(result: ConceptReport, shown: Sequence[ConceptEffect]) -> list[str]:
     probing, clear = result.probing, sum(effect.clear for effect in shown)
     gaps = sorted((each for each in shown if each.gap_clear), key=lambda each: -(each.gap or 0))
-    if not probing.decodable:
+    if result.verdict == "too few rows" and not probing.decodable:
+        verdict = "Too few rows to tell whether a probe can read the concept. Add rows."
+    elif result.verdict == "too few rows":
+        short = len(open_pairs(result))
+        verdict = (
+            f"Too few rows to tell, for {short:,} of {counted(len(shown), 'pair')}. Each needs "
+            f"{ENOUGH_ROWS} held-out rows in two groups, and more where δ varies much."
+        )
+        if short < len(shown):
+            verdict += " In the others, no effect is beyond both controls."
+    elif not probing.decodable:
         verdict = "No finding: a probe cannot read the concept from the last hidden state."
     elif not clear and gaps:
         verdict = "Over all rows, those moves cancel or stay within the controls."
@@ -125,7 +135,7 @@ def _pairs(result: ConceptReport, shown: Sequence[ConceptEffect]) -> Table:
             *(label(each.fact), label(each.foil), f"{each.rows:,}"),
             *(amount(each.value, scale), interval(each, scale)),
             *(amount(control.value, scale) for control in (each.random, each.shuffled)),
-            "yes" if each.clear else "no",
+            "yes" if each.clear else "no" if each.rows >= ENOUGH_ROWS else "not tested",
             "" if each.gap is None else amount(each.gap, scale) + (" •" if each.gap_clear else ""),
         ]
         for each in shown[:_PAIRS]

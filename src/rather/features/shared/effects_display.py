@@ -93,7 +93,9 @@ def largest(result: Effects[Effect]) -> doc.Paragraph:
     value = amount(top.value, scale, result.measure != "kl")
     pair = f"“{label(top.fact)}” against “{label(top.foil)}”"
     rows = f" over {counted(top.rows, 'row')}" if result.rows > 1 else ""
-    return doc.Paragraph(f"The largest effect{among} is on {pair}: {symbol(result)} {value}{rows}.")
+    few = " Too few rows to tell it from chance." if rows and top.low is None else ""
+    said = f"The largest effect{among} is on {pair}: {symbol(result)} {value}{rows}.{few}"
+    return doc.Paragraph(said)
 
 
 def level(result: Effects[Effect], score: float | None) -> str:
