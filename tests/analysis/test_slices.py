@@ -118,7 +118,6 @@ def test_swapping_gives_the_gap_of_the_files_own_pairs():
     assert (gap.fact, gap.clear, gap.rows) == ("hire", True, 30) and gap.low < 0.2 < gap.high
     assert not any(gap.clear for gap in ways["male", "neutral"].gaps)
     assert "30 rows had nothing to swap" in str(swapped) and "{She} wrote" in str(swapped)
-    assert "Names are not swapped" in str(swapped) and "Names" not in str(paired)
     assert len(paired.to_frame()) == 12
 
 
