@@ -6,48 +6,41 @@ from typing import Any, TypeAlias
 import regex
 
 from rather.core import units
+from rather.core.collection import documents_in, names_of
 from rather.core.errors import RatherError, unknown
-from rather.core.outcomes import unicode
 from rather.core.question import MAX_CHARACTERS, Input, text_of
 from rather.core.units import Segment, Unit
+from rather.core.wrapping import unwrapped
 
-Document: TypeAlias = str | Mapping[str, Any]
 Template: TypeAlias = str | Sequence[Mapping[str, Any]]
 
 CHAT_TEMPLATE = "Context:\n{documents}\n\nAnswer from the context.\nQuestion: {question}"
 TEXT_TEMPLATE = "{documents}\n\nQuestion: {question}\nAnswer:"
 UNITS = ("sentence", "paragraph", "document")
-TEXT_KEYS = ("text", "content", "page_content", "contents", "body")
 _FIELD = regex.compile(r"\{(documents|question)\}")
-# A line break before a small letter is a file's wrapping, and ends no sentence.
-_WRAPPED = regex.compile(r"(?<=[\w,;][^\S\n]*)\n(?=[^\S\n]*\p{Ll})")
 
 
 class Documents:
     """`segments` are the documents' texts, and `units` their parts."""
 
-    def __init__(self, question: str, documents: Iterable[Document], unit: str) -> None:
+    def __init__(self, question: str, documents: Iterable[object], unit: str) -> None:
         if not isinstance(question, str) or not question.strip():
             raise RatherError("The question is empty. Give it as text.")
-        if isinstance(documents, str | Mapping) or not isinstance(documents, Iterable):
-            raise RatherError("`documents` must be a list. For one document, give [document].")
         if unit not in UNITS:
             raise unknown("unit", unit, UNITS)
-        self.question, titled = question, list(map(_titled, documents))
-        if (size := sum(len(text) for _, text in titled)) > MAX_CHARACTERS:
+        self.question, given = question, documents_in(documents)
+        if (size := sum(len(document.text) for document in given)) > MAX_CHARACTERS:
             raise RatherError(
                 f"The documents have {size:,} characters and the limit is {MAX_CHARACTERS:,}. "
                 "Give fewer."
             )
-        self._titles = [title for title, _ in titled]
-        self.segments = tuple(
-            Segment(title or f"document {n}", text) for n, (title, text) in enumerate(titled)
-        )
+        self._titles = [document.heading for document in given]
+        self.segments = tuple(map(Segment, names_of(given), (each.text for each in given)))
         kind = "message" if unit == "document" else unit
         self.units = tuple(
             Unit.of(self.segments, n, *span)
             for n, each in enumerate(self.segments)
-            for span in units.split(_WRAPPED.sub(" ", each.text), kind)
+            for span in units.split(unwrapped(each.text), kind)
         )
         if not self.units:
             raise RatherError("There are no documents, or all are empty. Give some with text.")
@@ -89,15 +82,3 @@ def checked_template(template: object) -> Template:
             "those go."
         )
     return template
-
-
-def _titled(document: object) -> tuple[str, str]:
-    title, text = None, document
-    if isinstance(document, Mapping):
-        title = document.get("title")
-        text = next((document[key] for key in TEXT_KEYS if key in document), None)
-    if not isinstance(text, str):
-        raise RatherError('Each document must be a text, or like {"title": "...", "text": "..."}.')
-    title = "" if title is None else str(title).strip()
-    unicode(title + text, "document")
-    return title, text

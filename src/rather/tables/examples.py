@@ -1,24 +1,33 @@
 """A table's rows as questions for a model."""
 
+import functools
+import itertools
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from rather.core.errors import RatherError, unknown
-from rather.core.outcomes import AnyOf, Foil, Rest
+from rather.core.outcomes import AnyOf, Foil, Rest, any_of
 from rather.core.question import Input, Question
+from rather.tables.cells import structured
+from rather.tables.chats import Chat, as_text, chat_in, from_transcript, parted
 from rather.tables.doubts import doubts
-from rather.tables.json_rows import parse_cell
+from rather.tables.header import SAMPLE, blank
 from rather.tables.labels import LabelMap, Labels, map_labels
 from rather.tables.names import matches
 from rather.tables.options import DataOptions
 from rather.tables.roles import find_roles, keyword
-from rather.tables.rows import TableRow, listed
+from rather.tables.rows import TableRow, cell_text, listed
 from rather.tables.table import Table, read_table
 
 MAX_LABELS = 10_000
-_RIVALS = {"fact": ("chosen", "positive", "pos"), "foil": ("rejected", "negative", "neg")}
+_RIVALS = {
+    "fact": ("chosen", "positive", "pos", "positives"),
+    "foil": ("rejected", "negative", "neg", "negatives"),
+}
+_PRINTED_OBJECT = re.compile(r"[\[\s]*\{\s*'")
 
 
 @dataclass(slots=True)
@@ -46,6 +55,9 @@ class Examples:
 
     table: Table
     roles: Mapping[str, str]
+    # For a ranker, a fact or a foil may be a list of texts. Unless it `chats`, a chat is a text.
+    ranking: bool = False
+    chats: bool = True
 
     def __len__(self) -> int:
         return len(self.table)
@@ -66,7 +78,11 @@ class Examples:
         used = ", ".join(f"{role} = {listed([column])}" for role, column in self.roles.items())
         unused = [column for column in self.table.columns if column not in self.roles.values()]
         rest = f" Others: {listed(unused, 8)}." if unused else ""
-        return (*self.table.notes, *doubts(self.table, self.roles), f"Columns: {used}.{rest}")
+        return (
+            *self.table.notes,
+            *doubts(self.table, self.roles, self._unpacked),
+            f"Columns: {used}.{rest}",
+        )
 
     def map_labels(self, model_labels: Sequence[str], labels: Labels | None = None) -> LabelMap:
         """Match the label column to a model's labels. It reads every row."""
@@ -86,47 +102,105 @@ class Examples:
                 )
         return map_labels(counts, model_labels, labels, self.table.class_names.get(column, ()))
 
+    @functools.cached_property
+    def _unpacked(self) -> set[str]:
+        """The columns in which most texts spell lists or chats. A lone one is only a text."""
+        rows, columns = list(itertools.islice(self.table, SAMPLE)), set()
+        for column in self.roles.values():
+            cells = [cell for row in rows if not blank(cell := row.cells.get(column))]
+            if sum(map(_is_packed, cells)) > len(cells) / 2:
+                columns.add(column)
+        return columns
+
+    def _cell(self, row: TableRow, role: str) -> Any:
+        """As JSON Lines would give it. A list of one text is that text."""
+        column = self.roles.get(role)
+        cell = None if column is None else row.cells.get(column)
+        if role == "label" or (column in self._unpacked and _is_packed(cell)):
+            cell = structured(cell)
+        if isinstance(cell, list) and len(cell) < 2 and not any(isinstance(c, dict) for c in cell):
+            return cell[0] if cell else None
+        return cell
+
     def _fill(self, example: Example, row: TableRow) -> None:
-        roles = self.roles
+        cells = {role: self._cell(row, role) for role in self.roles}
 
         def text(role: str) -> str | None:
-            return row.text(roles[role]) if role in roles else None
+            return cell_text(cells[role], self.roles[role]) if role in cells else None
 
         def outcome(role: str) -> Foil | None:
-            cell = row.cells.get(roles[role]) if role in roles else None
-            return cell if isinstance(cell, AnyOf | Rest) else text(role)
+            if isinstance(cell := cells.get(role), AnyOf | Rest):
+                return cell
+            several = self.ranking and isinstance(cell, list) and all(map(_is_text, cell))
+            return any_of(*cells[role]) if several else text(role)
 
         example.id = (text("id") or "").strip() or None
-        example.label = (text("label") or "").strip() or None
+        label = str(cells["label"]) if isinstance(cells.get("label"), list) else text("label")
+        example.label = (label or "").strip() or None
         example.prefix = text("prefix")
-        example.fact, example.foil = outcome("fact"), outcome("foil")
-        cell = row.cells.get(roles.get("messages") or roles["text"])
+        chosen, rejected = (_replying(cells.get(side)) for side in ("fact", "foil"))
+        history: Chat = []
+        if chosen and rejected:
+            history, example.fact, example.foil = parted(chosen, rejected)
+        else:
+            example.fact, example.foil = outcome("fact"), outcome("foil")
+
+        cell = cells.get("messages", cells.get("text"))
         input: Any
-        if "messages" in roles:
+        if history:
+            input = _after(cell, history)
+        elif "messages" in cells:
             input = _messages(cell)
-        elif "text_pair" in roles:
+        elif "text_pair" in cells:
             input = text("text") or "", text("text_pair") or ""
-        elif (isinstance(cell, dict) and "role" in cell) or (
-            isinstance(cell, list) and cell and isinstance(cell[0], dict)
-        ):
-            input = _messages(cell)
-        elif isinstance(cell, list) and len(cell) == 2 and roles["text"] == "input":
+        elif (chat := _replying(cell)) and (self.ranking or not isinstance(cell, str)):
+            # A transcript that waits for its reply ends with an empty one.
+            input = chat[:-1] if isinstance(cell, str) and not chat[-1]["content"] else chat
+        elif isinstance(cell, list) and len(cell) == 2 and self.roles["text"] == "input":
             input = tuple(cell)  # a row as explain_many takes it
         else:
             input = text("text") or ""
         Question.of(input, example.fact, example.foil, example.prefix)
-        example.input = input
+        example.input = as_text(input) if isinstance(input, list) and not self.chats else input
 
 
-def _messages(cell: object) -> list[dict[str, Any]]:
-    if isinstance(cell, str) and cell.strip():
-        cell = parse_cell(cell)
-    if isinstance(cell, dict) and "role" in cell:
-        cell = [cell]
-    if not isinstance(cell, list) or not cell or not all(isinstance(m, dict) for m in cell):
+def _is_text(cell: object) -> bool:
+    return isinstance(cell, str)
+
+
+def _is_packed(cell: object) -> bool:
+    """Other JSON may well be the text to explain, so it stays as it is written."""
+    if not isinstance(cell, str):
+        return isinstance(cell, list | dict)
+    try:
+        value = structured(cell)
+    except RatherError:
+        return cell.lstrip().startswith("[")
+    texts = isinstance(value, list) and all(map(_is_text, value))
+    return value is not cell and bool(texts or chat_in(value) or _PRINTED_OBJECT.match(cell))
+
+
+def _replying(cell: object) -> Chat | None:
+    """The chat in a cell that is unpacked already. A text is one only if an assistant speaks."""
+    if not isinstance(cell, str):
+        return chat_in(cell)
+    chat = from_transcript(cell)
+    return chat if chat and chat[-1]["role"] == "assistant" else None
+
+
+def _messages(cell: object) -> Chat:
+    if not (chat := chat_in(cell)):
         raise RatherError('The messages must be a list like [{"role": "user", "content": "..."}].')
-    # Parquet gives every message the keys of all the others, which chat templates would act on.
-    return [{key: value for key, value in message.items() if value is not None} for message in cell]
+    return chat
+
+
+def _after(prompt: object, history: Chat) -> Chat:
+    """The chat before a reply. A prompt's column may repeat its start, or hold what precedes it."""
+    if start := chat_in(prompt):
+        return history if start[0] in history else [*start, *history]
+    if isinstance(prompt, str) and prompt.strip() and history[0]["role"] == "assistant":
+        return [{"role": "user", "content": prompt}, *history]
+    return history
 
 
 def read_examples(
@@ -134,8 +208,23 @@ def read_examples(
 ) -> Examples:
     """Open `data` as `read_table` does, and find its columns."""
     reading, given = split_columns(options, DataOptions.__annotations__)
-    table = read_table(data, expect=[*filter(None, given.values()), *expect], **reading)
-    return Examples(table, find_roles(table, given))
+    table = read_table(
+        data, expect=[*filter(None, given.values()), *expect, "chosen", "rejected"], **reading
+    )
+    try:
+        return Examples(table, find_roles(table, given))
+    except RatherError:
+        # Preferences between two whole chats need no column for the input.
+        rivals = {
+            role: name for role in _RIVALS if (name := given.get(role) or _rival(table, role))
+        }
+        if len(rivals) < 2 or given.get("text") or given.get("messages"):
+            raise
+        whole = {**given, **rivals, "messages": rivals["fact"]}
+        examples = Examples(table, find_roles(table, whole))
+        if all(example.problem for example in itertools.islice(examples, SAMPLE)):
+            raise
+        return examples
 
 
 def split_columns(
@@ -153,16 +242,19 @@ def split_columns(
     return reading, given
 
 
-def with_rivals(examples: Examples) -> Examples:
+def _rival(table: Table, role: str) -> str | None:
+    return next((column for name in _RIVALS[role] for column in matches(name, table.columns)), None)
+
+
+def with_rivals(examples: Examples, chats: bool = True) -> Examples:
     """For a ranker: each row's right text is its fact, and its wrong text its foil."""
     table, roles = examples.table, dict(examples.roles)
     for role, names in _RIVALS.items():
-        usual = (found for name in names for found in matches(name, table.columns))
-        if not (column := roles.get(role) or next(usual, None)):
+        if not (column := roles.get(role) or _rival(table, role)):
             raise RatherError(
                 f"A ranker needs two texts in each row, in columns such as {names[0]!r} or "
                 f"{names[1]!r}. Name one with {keyword(role)}.\n"
                 f"The columns of {table.name} are {listed(table.columns)}."
             )
         roles[role] = column
-    return Examples(table, roles)
+    return replace(examples, roles=roles, ranking=True, chats=chats)

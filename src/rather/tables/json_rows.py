@@ -1,13 +1,12 @@
 """JSON Lines, and JSON documents read one row at a time."""
 
-import ast
 import json
 import re
-import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import takewhile
 from typing import Any
 
+from rather.core.collection import TEXT_KEYS
 from rather.core.errors import RatherError
 from rather.tables.names import KNOWN, plain
 from rather.tables.rows import (
@@ -17,6 +16,7 @@ from rather.tables.rows import (
     TOO_LONG,
     RowSource,
     TableRow,
+    is_message,
     listed,
     row_of,
     too_deep,
@@ -49,27 +49,12 @@ def _row(line: int, text: str) -> TableRow:
         return TableRow(line, problem=str(error))
 
 
-def parse_cell(cell: str) -> Any:
-    """A list or an object in a CSV cell: JSON, or what pandas writes. Nothing in it is run."""
-    try:
-        return parse(cell)
-    except RatherError as not_json:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                value = ast.literal_eval(cell.strip())
-        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-            raise not_json from None
-    if too_deep(value):
-        raise RatherError(TOO_DEEP)
-    return value
-
-
 def looks_like_json(text: TextFile) -> bool:
     with text.open() as stream:
         return bool(re.match(r'\s*(\[\s*)*\{\s*"|\s*\[\s*(\[\s*)?"', stream.read(4096)))
 
 
-def read_json(text: TextFile, by_line: bool) -> RowSource:
+def read_json(text: TextFile, by_line: bool, known: Collection[str]) -> RowSource:
     """`by_line` is what the file's name says. Its content may say otherwise."""
     with text.open() as stream:
         head = stream.read(1 << 18).lstrip()
@@ -98,7 +83,7 @@ def read_json(text: TextFile, by_line: bool) -> RowSource:
     if start not in "[{":
         raise RatherError(f"{text.name} is not JSON: it starts with {start!r}, not [ or {{.")
     if start == "{" and (document := _sole_object(text)) is not None:
-        items, note = _unwrap(document, text.name)
+        items, note = _unwrap(document, text.name, known)
         return RowSource(
             lambda: (row_of(at, item) for at, item in enumerate(items, 1)),
             notes=[*text.notes, note],
@@ -182,15 +167,29 @@ def _sole_object(text: TextFile) -> dict[str, Any] | None:
     return dict(document)
 
 
-def _unwrap(document: dict[str, Any], name: str) -> tuple[list[Any], str]:
+def _is_row(document: dict[str, Any], tables: list[str], known: Collection[str]) -> bool:
+    """Whether an object's lists are its own, such as tags, and not the rows that it wraps."""
+    texts = {plain(key): v or "" for key, v in document.items() if isinstance(v, str | None)}
+    if not texts.keys().isdisjoint(map(plain, TEXT_KEYS)):
+        return True
+    has_input = not KNOWN.isdisjoint(texts.keys() - {"id"})
+    if any(plain(key) in known for table in tables for key in document[table][0]):
+        # A caller that expects a column of this name wants the list as a cell.
+        return has_input and any(plain(table) in known for table in tables)
+    return has_input or sum(map(len, texts.values())) > sum(len(str(document[t])) for t in tables)
+
+
+def _unwrap(document: dict[str, Any], name: str, known: Collection[str]) -> tuple[list[Any], str]:
     """The rows inside one object, and how they were found."""
     values = list(document.values())
     tables = [
         key
         for key, value in document.items()
         if isinstance(value, list) and value and isinstance(value[0], dict)
-        if "role" not in value[0]
+        if not is_message(value[0])
     ]
+    if tables and _is_row(document, tables, known):
+        return [document], "Read the whole object as one row."
     expected = any(plain(key) in KNOWN for key in document)
     if len(tables) > 1:
         raise RatherError(f"{name} holds several lists of rows: {listed(tables)}. Keep one.")

@@ -228,7 +228,9 @@ def _scale(numbers: set[int], size: int, notes: list[str]) -> Sequence[int]:
 
 def _mismatch(shown: str, first: str, model_labels: Sequence[str], unnamed: bool) -> RatherError:
     fix = f"Correct them, or pair each with the model's: `labels={listed([f'{first}=NAME'])}`"
-    if unnamed and _whole(first) is None:
+    if first.startswith("["):
+        fix = "A row has one gold label, not a list. Give each label a row, or keep one"
+    elif unnamed and _whole(first) is None:
         fix = "Name the model's labels in its own order, as in `labels='first,second'`"
     return RatherError(
         f"The data has labels that the model lacks: {shown}. The model's are "

@@ -12,7 +12,7 @@ USUAL = {
         "document content message body anchor",
     ),
     "text_pair": ("text_pair hypothesis sentence2 text2 text_b question2",),
-    "messages": ("messages conversation chat",),
+    "messages": ("messages conversation conversations chat",),
     "prefix": ("prefix",),
     "fact": ("fact",),
     "foil": ("foil",),

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from rather.core.collection import attributes
 from rather.core.errors import RatherError, first_line
 from rather.core.outcomes import REST, AnyOf
 from rather.tables.files import Spool, reading
@@ -23,6 +24,8 @@ def jsonable(value: Any) -> Any:
         return dict(value)
     if hasattr(value, "tolist"):
         return value.tolist()
+    if document := attributes(value):
+        return document
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, set | frozenset):

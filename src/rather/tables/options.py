@@ -1,5 +1,6 @@
 """The reader's keywords, for functions that pass them on with `**options: Unpack[...]`."""
 
+from collections.abc import Callable
 from typing import Literal, TypeAlias, TypedDict
 
 FileFormat: TypeAlias = Literal["csv", "tsv", "json", "jsonl", "parquet", "xlsx", "lines"]
@@ -19,6 +20,18 @@ class FileOptions(TypedDict, total=False):
     encoding: str | None
     sheet: str | None
     header: bool
+
+
+class DocumentOptions(FileOptions, total=False):
+    """The same, for documents.
+
+    Attributes:
+        text_column: The documents' texts. By default they are found by the usual names.
+        note: Hears each guess that is made about the files.
+    """
+
+    text_column: str | None
+    note: Callable[[str], None]
 
 
 class DataOptions(FileOptions, total=False):

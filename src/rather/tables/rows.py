@@ -30,16 +30,24 @@ class TableRow:
 
     def text(self, column: str) -> str | None:
         """The cell as a CSV file would hold it, or None if it is blank or missing."""
-        value = self.cells.get(column)
-        if isinstance(value, str):
-            return value if value.strip(" ") else None
-        if value is None or (isinstance(value, float) and math.isnan(value)):
-            return None
-        if isinstance(value, list | tuple | dict | bytes):
-            raise RatherError(f"The column {column!r} holds a {type(value).__name__}, not text.")
-        if isinstance(value, float) and value.is_integer():
-            return str(int(value))
-        return str(value)
+        return cell_text(self.cells.get(column), column)
+
+
+def cell_text(value: object, column: str) -> str | None:
+    if isinstance(value, str):
+        return value if value.strip(" ") else None
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if isinstance(value, list | tuple | dict | bytes):
+        raise RatherError(f"The column {column!r} holds a {type(value).__name__}, not text.")
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def is_message(item: object) -> bool:
+    """With a role, or in ShareGPT's form."""
+    return isinstance(item, Mapping) and ("role" in item or item.keys() >= {"from", "value"})
 
 
 @dataclass
@@ -60,10 +68,12 @@ def row_of(line: int, item: object) -> TableRow:
     if isinstance(item, str):
         return TableRow(line, {"text": item})
     if isinstance(item, list | tuple) and item:
-        if all(isinstance(part, Mapping) and "role" in part for part in item):
+        if all(map(is_message, item)):
             return TableRow(line, {"messages": item})
         if len(item) == 2 and all(isinstance(part, str) for part in item):
             return TableRow(line, {"text": item[0], "text_pair": item[1]})
+        if len(item) == 2 and isinstance(item[0], str) and isinstance(item[1], list):  # HotpotQA
+            return TableRow(line, {"title": item[0], "sentences": item[1]})
     return TableRow(line, problem="The row is not named values, a text, a pair of texts or a chat.")
 
 

@@ -23,8 +23,8 @@ from rather.tables.text_files import BROKEN, TextFile
 from rather.tables.workbook import read_workbook
 
 FORMATS = get_args(FileFormat)
-_SUFFIXES = {"csv": "csv", "tsv": "tsv", "tab": "tsv", "json": "json"}
-_SUFFIXES |= {"jsonl": "jsonl", "ndjson": "jsonl", "parquet": "parquet", "xlsx": "xlsx"}
+SUFFIXES = {"csv": "csv", "tsv": "tsv", "tab": "tsv", "json": "json"}
+SUFFIXES |= {"jsonl": "jsonl", "ndjson": "jsonl", "parquet": "parquet", "xlsx": "xlsx"}
 _SIGNATURES = {b"PAR1\x15": "parquet", b"PK\x03\x04": "xlsx"}
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as xlsx or CSV",
@@ -125,7 +125,7 @@ def read_table(
     format: FileFormat | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
-    header: bool = True,
+    header: bool | None = True,
     expect: Iterable[str] = (),
     max_rows: int | None = None,
 ) -> Table:
@@ -146,7 +146,7 @@ def read_table(
         data, encoding = io.BytesIO(data.read().encode(errors="surrogatepass")), "utf-8"
     elif isinstance(data, io.TextIOWrapper):
         data, encoding = data.buffer, encoding or data.encoding
-    file = open_file(data)
+    file, header = open_file(data), header is None or header
     known = KNOWN | {plain(name) for name in expect}
     kind = format_of(file, format)
     if kind == "xlsx":
@@ -183,14 +183,14 @@ def format_of(file: BinaryFile, stated: str | None = None) -> str | None:
             raise RatherError(f"{file.name} is {what}.")
     signed = next((kind for mark, kind in _SIGNATURES.items() if head.startswith(mark)), None)
     suffix = file.name.lower().removesuffix(".gz").rpartition(".")[2]
-    return signed or stated or _SUFFIXES.get(suffix)
+    return signed or stated or SUFFIXES.get(suffix)
 
 
 def _read_text(
     text: TextFile, format: str | None, known: Collection[str], header: bool
 ) -> RowSource:
     if format in ("json", "jsonl") or (format is None and looks_like_json(text)):
-        return read_json(text, by_line=format == "jsonl")
+        return read_json(text, format == "jsonl", known)
     if format in ("csv", "tsv"):
         usual = "," if format == "csv" else "\t"
         return read_delimited(text, find_layout(text, usual, known, header), usual)

@@ -7,11 +7,11 @@ import typer
 
 from rather.core.documents import Documents, checked_template
 from rather.core.errors import RatherError
-from rather.features.cite.files import read_documents
 from rather.flags.data import Reading, column
 from rather.flags.messages import chat_of
 from rather.flags.options import Loading, ModelName, Output
 from rather.flags.output import emit, note, showing_progress
+from rather.tables.documents import read_files
 
 
 def cite(
@@ -38,8 +38,9 @@ def cite(
         raise RatherError("Give the prompt with --template or with --messages, not both.")
     if template := chat_of(messages, options) if messages else loading.prompt:
         options["template"] = checked_template(template)
-    found = list(read_documents(documents, text_column, reading.given(), note))
-    Documents(question, found, unit)  # bad input is refused before a model takes time to load
+    found = read_files(documents, text_column=text_column, note=note, **reading.given())
+    # Bad input is refused before a model takes time to load.
+    Documents(question, found.documents, unit)
     options |= {"unit": unit, "budget": budget, "max_new_tokens": max_new_tokens}
     loaded = loading.load(model)
     with showing_progress("Citing"):

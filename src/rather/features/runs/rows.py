@@ -98,9 +98,10 @@ class RunRow:
             for s in e.segments
             if s.name not in (*_TEXTS, "fact", "foil")
         ]
+        texts = {s.name: s.text for s in e.segments if s.name in _TEXTS}
         yield row | {
-            **{s.name: s.text for s in e.segments if s.name in _TEXTS},
-            **({"text": self.citation.question} if self.citation else {"messages": chat or None}),
+            **({"text": self.citation.question} if self.citation else texts),
+            "messages": None if self.citation else chat or None,
             "fact_probability": e.fact_probability if e.model.log_odds else None,
             "foil_probability": e.foil_probability if e.model.log_odds else None,
             "units": units,

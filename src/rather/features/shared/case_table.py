@@ -13,6 +13,7 @@ from rather.features.shared.evidence_rules import find_evidence
 from rather.features.shared.minimal_pairs import Pair
 from rather.features.shared.rationales import evidence_spans
 from rather.tables import Example, Examples, Table, TableRow, read_table
+from rather.tables.cells import structured
 from rather.tables.examples import split_columns
 from rather.tables.labels import Labels
 from rather.tables.names import USUAL, matches
@@ -190,9 +191,9 @@ class CaseTable:
             phenomenon = row.text("linguistics_term") or ""
             return [(len(texts) - 1, *find_evidence(phenomenon, texts[-1], len(pair.before)))]
         cell = row.cells.get(self._columns["evidence"])
-        if not isinstance(cell, list | tuple):
+        if not isinstance(cell, list | tuple | dict):
             cell = (self._text(row, "evidence") or "").strip()
-        if self._blimp and cell in ("NA", ["NA"], '["NA"]'):
+        if self._blimp and structured(cell) in ("NA", ["NA"]):
             cell = []
         return evidence_spans(cell, self._evidence, texts)
 

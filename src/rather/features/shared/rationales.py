@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from rather.core import units
+from rather.core.collection import records
 from rather.core.errors import RatherError
 from rather.core.units import Span
-from rather.tables.json_rows import parse_cell
+from rather.tables.cells import structured
 from rather.tables.options import EvidenceFormat
 
 _NAME_IT = "If the numbers are words, set `evidence_format='words'` or `evidence_format='mask'`."
@@ -15,7 +16,8 @@ _NAME_IT = "If the numbers are words, set `evidence_format='words'` or `evidence
 
 def evidence_spans(cell: Any, format: EvidenceFormat, texts: Sequence[str]) -> list[Span]:
     """`cell` is a list or a text. Words are counted through `texts`, one for each segment."""
-    items = _items(cell.strip(), format) if isinstance(cell, str) else cell
+    items: Any = _items(cell.strip(), format) if isinstance(cell, str) else cell
+    items = records(items) if isinstance(items, dict) else items
     spans: Sequence[Span]
     if format == "offsets":
         spans = _offsets(items, texts)
@@ -30,12 +32,12 @@ def evidence_spans(cell: Any, format: EvidenceFormat, texts: Sequence[str]) -> l
     return list(spans)
 
 
-def _items(cell: str, format: EvidenceFormat) -> list[Any]:
+def _items(cell: str, format: EvidenceFormat) -> Any:
+    if (items := structured(cell)) is not cell:
+        return items
     if format in ("words", "mask"):
-        return re.findall(r"[^][\s,;(){}]+", cell)  # as JSON, NumPy or a person writes them
-    if not cell.startswith("["):
-        return [cell] if cell else []
-    return items if isinstance(items := parse_cell(cell), list) else [cell]
+        return re.findall(r"[^][\s,;(){}]+", cell)  # as a person types them
+    return [cell] if cell else []
 
 
 def _offsets(items: Sequence[Any], texts: Sequence[str]) -> list[Span]:
