@@ -1,5 +1,6 @@
 """What a classifier answers for many inputs."""
 
+import html
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
@@ -8,6 +9,8 @@ from rather.core.formats import Array
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+_SHOWN = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,4 +33,12 @@ class Prediction:
         return cast("DataFrame", frame)
 
     def _repr_html_(self) -> str:
-        return self.to_frame().to_html(max_rows=20, float_format="{:.3f}".format)
+        def row(tag: str, *cells: object) -> str:
+            return f"<tr>{''.join(f'<{tag}>{html.escape(str(c))}</{tag}>' for c in cells)}</tr>"
+
+        first = zip(self.predicted, self.probabilities[:_SHOWN], strict=False)
+        rows = [row("td", n, top, *(f"{p:.3f}" for p in ps)) for n, (top, ps) in enumerate(first)]
+        more = len(self.probabilities) - len(rows)
+        texts = [*([f"and {more:,} more"] if more else []), *self.warnings]
+        below = "".join(f"<p>{html.escape(text)}</p>" for text in texts)
+        return f"<table>{row('th', '', 'predicted', *self.labels)}{''.join(rows)}</table>{below}"

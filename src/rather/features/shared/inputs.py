@@ -24,15 +24,14 @@ from rather.tables.labels import Labels
 def reading_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Keywords for reading an input, and keywords for reading a file."""
     asking, others = split_options(options)
-    for name in asking.keys() - READING:
+    for name in Settings.of(asking).changed(asking.keys() - READING):
         raise RatherError(f"`{name}` is an option of explain alone. Leave it out.")
-    Settings.of(asking)
-    return asking, others
+    return split_options(asking, READING)[0], others
 
 
 def one_input_options(options: Mapping[str, Any]) -> dict[str, Any]:
     asking, others = reading_options(options)
-    for name in others:
+    for name in (name for name, value in others.items() if (name, value) != ("header", True)):
         raise unknown("option without a data file:", name, READING)
     return asking
 
