@@ -13,7 +13,7 @@ import torch
 
 from rather.core import progress
 from rather.core.citation import Citation
-from rather.core.documents import Document, Documents, Template, checked_template
+from rather.core.documents import Documents, Template, checked_template
 from rather.core.errors import RatherError, unknown
 from rather.core.explanation import Candidate, Explanation, Flip, ModelInfo
 from rather.core.foil_matrix import FoilMatrix
@@ -26,6 +26,7 @@ from rather.methods import citing, results
 from rather.methods.attribution import attribute
 from rather.methods.flip import DEFAULT_BUDGET, find_flip
 from rather.methods.many import explain_each
+from rather.methods.ranking import Ranked, Ranking
 from rather.models import asking
 from rather.models.backend import Backend
 from rather.models.generator import Generator
@@ -33,7 +34,9 @@ from rather.models.hf import loading
 from rather.models.labels import LabelBackend
 from rather.models.prompted import Prompted
 from rather.models.served import connecting
+from rather.tables.documents import read_documents
 from rather.tables.labels import Labels, map_labels
+from rather.tables.options import DocumentOptions
 
 Task: TypeAlias = Literal[
     "classifier",
@@ -49,6 +52,14 @@ Task: TypeAlias = Literal[
 _ALTERNATIVES = 4
 _NOT_FOR_A_FLIP = ("method", "score", "contrastive", "steps")
 _PROMPT_OPTIONS = [name for name in READING if name != "truncate"]
+
+
+class ReadingDocuments(Reading, DocumentOptions, total=False):
+    """How files of documents are read, and how the model reads its input."""
+
+
+class ExplainingDocuments(Options, DocumentOptions, total=False):
+    """How a decision is explained and, for a ranker, how files of documents are read."""
 
 
 def load(
@@ -208,11 +219,12 @@ class Model:
     def explain(
         self,
         input: Input,
-        fact: Fact | None = None,
-        foil: Foil | None = None,
+        fact: Fact | PathLike | None = None,
+        foil: Foil | PathLike | None = None,
         *,
         prefix: str | None = None,
-        **options: Unpack[Options],
+        documents: Any = None,
+        **options: Unpack[ExplainingDocuments],
     ) -> Explanation:
         """Why does the model give `fact` rather than `foil`?
 
@@ -221,9 +233,34 @@ class Model:
             fact: A label, a text or an `any_of` group. By default, the model's top choice.
             foil: The same, or `REST`. By default, the strongest other choice.
             prefix: The output so far.
+            documents: For a ranker, as in `rank`. The fact and the foil are then their names, and
+                by default the best two. Without them, either may be a document's `Path`.
             options: Any of `rather.Options`.
         """
-        return self._explain(Question.of(input, fact, foil, prefix, **options))
+        if self.info.task != "ranker" and documents is None:
+            return self._explain(Question.of(input, fact, foil, prefix, **options))
+        files, asked = split_options(options, DocumentOptions.__optional_keys__)
+        ranking = Ranking(
+            self.backend, Question.of(input, prefix=prefix, **asked), documents, files
+        )
+        return ranking.named(self._explain(ranking.question(fact, foil)))
+
+    def rank(
+        self, query: Input, documents: Any, **options: Unpack[ReadingDocuments]
+    ) -> list[Ranked]:
+        """A ranker's order of documents, best first. Each has a `name`, a `score` and a `text`.
+
+        Args:
+            query: A text or chat messages.
+            documents: A list of them, a table, or the path of a file or a folder: see docs/data.md.
+            options: How the query is read, such as `truncate`, and the files.
+        """
+        files, asked = split_options(options, DocumentOptions.__optional_keys__)
+        self._only_reading("rank", (question := Question.of(query, **asked)).settings)
+        ranking = Ranking(self.backend, question, read_documents(documents, **files), files)
+        for warning in ranking.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return ranking.documents
 
     def explain_many(
         self, questions: Iterable[Mapping[str, Any] | Input], **options: Unpack[Options]
@@ -270,7 +307,8 @@ class Model:
         foils = None if foils is None else checked_foils(foils)
         if self.info.task == "ranker" and foils:
             # Each rival shares other words with the fact, so each is a decision of its own.
-            each = asking.decide(self.backend, [replace(question, foil=foil) for foil in foils])
+            about = Ranking(self.backend, question, None, {}).question
+            each = asking.decide(self.backend, [about(fact, foil) for foil in foils])
             return results.rivals_matrix(
                 list(map(results.explanation, each, attribute(each, quick=True)))
             )
@@ -295,7 +333,11 @@ class Model:
             prefix: The output so far.
             options: Any of `rather.Options`, but for the method and the score.
         """
-        question = Question.of(input, fact, foil, prefix, **options)
+        if self.info.task == "ranker":
+            query = Question.of(input, prefix=prefix, **options)
+            question = Ranking(self.backend, query, None, {}).question(fact, foil)
+        else:
+            question = Question.of(input, fact, foil, prefix, **options)
         _warn_unused("flip", question.settings.changed(_NOT_FOR_A_FLIP))
         return self._flip(question)
 
@@ -389,21 +431,21 @@ class Model:
     def cite(
         self,
         question: str,
-        documents: Iterable[Document],
+        documents: Any,
         answer: str | None = None,
         foil: str | None = None,
         unit: Literal["sentence", "paragraph", "document"] = "sentence",
         budget: int | None = None,
         *,
         template: Template | None = None,
-        max_new_tokens: int = 100,
-        **options: Unpack[Reading],
+        max_new_tokens: int | None = 100,
+        **options: Unpack[ReadingDocuments],
     ) -> Citation:
         """Which parts of the documents gave this answer, and each of its sentences?
 
         Args:
             question: What the model is asked.
-            documents: Texts, or dicts with a `title` and a `text`.
+            documents: A list of them, a table, or the path of a file or a folder: see docs/data.md.
             answer: By default, the model writes one.
             foil: Another answer, such as the right one. Scores then say what pulls each way.
             unit: What gets a score.
@@ -413,12 +455,15 @@ class Model:
             max_new_tokens: The longest answer that the model may write.
             options: Those of `rather.Options` that say how the prompt is read, such as `chat`.
         """
-        backend, given = self._generator("cite"), Documents(question, documents, unit)
-        self._only_reading("cite", Settings.of(options))
+        files, asked = split_options(options, DocumentOptions.__optional_keys__)
+        backend, shelf = self._generator("cite"), read_documents(documents, **files)
+        unit = unit or "sentence"
+        given = Documents(question, shelf.documents, unit)
+        self._only_reading("cite", Settings.of(asked))
         for name, text in (("answer", answer), ("foil", foil)):
             if text is not None and (not isinstance(text, str) or not text.strip()):
                 raise RatherError(f"The `{name}` must be a text. Give one, or leave it out.")
-        return citing.cite(
+        citation = citing.cite(
             backend,
             given,
             answer,
@@ -426,9 +471,12 @@ class Model:
             template=None if template is None else checked_template(template),
             unit=unit,
             budget=None if budget is None else at_least(3, "budget", budget),
-            max_new_tokens=at_least(1, "max_new_tokens", max_new_tokens),
-            options=split_options(options, READING)[0],
+            max_new_tokens=at_least(
+                1, "max_new_tokens", 100 if max_new_tokens is None else max_new_tokens
+            ),
+            options=split_options(asked, READING)[0],
         )
+        return replace(citation, warnings=(*shelf.warnings, *citation.warnings))
 
     def as_classifier(
         self, template: str, labels: Sequence[str] | Mapping[str, Fact], **options: Unpack[Options]
@@ -441,10 +489,10 @@ class Model:
                 `any_of` group.
             options: Those of `rather.Options` that say how the prompt is read, such as `chat`.
         """
-        for name in options:
-            if name not in _PROMPT_OPTIONS:
-                raise unknown("option of as_classifier", name, _PROMPT_OPTIONS)
-        return Model(Prompted(self._generator("as_classifier"), template, labels, options))
+        prompting, others = split_options(options, _PROMPT_OPTIONS)
+        for name in Settings.of(others).changed(others):
+            raise unknown("option of as_classifier", name, _PROMPT_OPTIONS)
+        return Model(Prompted(self._generator("as_classifier"), template, labels, prompting))
 
     def _explain(self, question: Question) -> Explanation:
         (decision,) = asking.decide(self.backend, [question])

@@ -10,15 +10,18 @@ import typer
 from rich.text import Text
 
 from rather import render
+from rather.cli.ranking import about_documents
 from rather.core import units
 from rather.core.errors import RatherError
 from rather.core.explanation import Explanation, stack
 from rather.core.outcomes import Foil
 from rather.core.question import MAX_CHARACTERS, Question
+from rather.flags.data import Reading, column
 from rather.flags.messages import chat_of
 from rather.flags.options import Explaining, Loading, ModelName, Output
 from rather.flags.outcomes import Prefix, Rest, TextPair, fact_of, foils_of
 from rather.flags.output import console, emit, note, quote, showing_progress, warn_unused
+from rather.tables.documents import read_files
 
 if TYPE_CHECKING:
     from rather.model import Model
@@ -44,6 +47,11 @@ def explain(
     plain: Annotated[bool, typer.Option("--plain", help="Add the plain explanation.")] = False,
     prefix: Prefix = None,
     messages: Annotated[Path | None, typer.Option(help="A JSON file of chat messages.")] = None,
+    documents: Annotated[
+        list[str] | None,
+        typer.Option(help="For a ranker: a folder, table or file to rank. --fact names one."),
+    ] = None,
+    text_column: Annotated[str | None, column("the documents' texts")] = None,
     span: Annotated[list[str] | None, typer.Option(help="A phrase to score as a unit.")] = None,
     generate: Annotated[
         bool, typer.Option("--generate", help="Print the model's answer, with numbered words.")
@@ -56,6 +64,7 @@ def explain(
         bool | None, typer.Option(help="Find words whose erasure flips it. Default: if short.")
     ] = None,
     *,
+    files: Reading,
     explaining: Explaining,
     loading: Loading,
     output: Output,
@@ -84,7 +93,13 @@ def explain(
         warn_unused(["max_new_tokens"], "without --generate or --word")
     if plain and not explaining.contrastive:
         warn_unused(["plain"], "with --no-contrastive")
-    loaded = loading.load(model)
+    opening = {**files.given(), "text_column": text_column, "note": note}
+    shelf = read_files(documents, **opening) if documents else None
+    loaded, ranking = loading.load(model), None
+    if loaded.info.task == "ranker" or shelf:
+        ranking, questions = about_documents(loaded, questions, shelf, opening)
+    else:
+        warn_unused([*files.given(), *["text_column"] * bool(text_column)], "without --documents")
 
     if generate or word is not None:
         with showing_progress("Generating"):
@@ -99,6 +114,7 @@ def explain(
 
     with showing_progress("Explaining"):
         results = _answer(loaded, questions, plain, flip)
+    results = list(map(ranking.named, results)) if ranking else results
     emit(results[0] if len(results) == 1 else stack(results), output)
 
 

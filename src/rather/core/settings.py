@@ -208,9 +208,13 @@ _DEFAULTS = Settings()
 def split_options(
     options: Mapping[str, Any], names: Collection[str] = Options.__optional_keys__
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The options in `names`, by default those of `explain`; and the rest, as for a data file."""
-    own = {name: value for name, value in options.items() if name in names}
-    return own, {name: value for name, value in options.items() if name not in names}
+    """The options in `names`, by default those of `explain`; and the rest, as for a data file.
+
+    An option that is None was not given.
+    """
+    given = {name: value for name, value in options.items() if value is not None}
+    own = {name: value for name, value in given.items() if name in names}
+    return own, {name: value for name, value in given.items() if name not in names}
 
 
 def at_least(least: int, name: str, value: object) -> int:

@@ -28,6 +28,7 @@ _model = functools.partial(option, "Model")
 _reading = functools.partial(option, "Reading the input")
 _method = functools.partial(option, "Method")
 _output = functools.partial(option, "Output")
+_LOCAL = ("task", "device", "device_map", "dtype", "revision", "batch_tokens", "trust_remote_code")
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,14 @@ class Loading(Group):
     def __post_init__(self) -> None:
         if self.template is not None and self.labels is None and "{documents}" not in self.template:
             raise RatherError("--template needs the words to answer with: --labels yes,no.")
+        for name in _LOCAL if self.tokenizer else ():
+            if name in self.given():
+                raise RatherError(
+                    f"`{name}` is for a model that runs here, and `tokenizer` for a server. "
+                    "Leave one out."
+                )
+        if self.tokenizer and self.labels and not self.template:
+            raise RatherError("A server's model has no labels. Add --template, or leave them out.")
         Settings.of(self._reading())
 
     def load(self, name: str, *, for_data: bool = False) -> "Model":
@@ -147,7 +156,7 @@ class Explaining(Group):
     method: Annotated[str, _method(", ".join(METHODS) + ".")] = Settings.method
     score: Annotated[str, _method(", ".join(SCORES) + ".")] = Settings.score
     contrastive: Annotated[bool, _method("Against the foil, or the fact alone.")] = True
-    unit: Annotated[str, _method(", ".join(UNITS) + ".")] = "word"
+    unit: Annotated[str | None, _method(", ".join(UNITS) + " or document. Default: word.")] = None
     ngrams: Annotated[int, _method("2 adds bigrams.")] = Settings.ngrams
     segment: Annotated[
         str | None, _method("Score only this: text, text_pair, prefix, a role or an index.")
@@ -157,7 +166,8 @@ class Explaining(Group):
     steps: Annotated[int, _method("Points on the path of integrated gradients.")] = Settings.steps
 
     def __post_init__(self) -> None:
-        Settings.of(self.options())  # a typo should not wait for torch to be imported
+        # A typo should not wait for torch to be imported. Only a run that cites has documents.
+        Settings.of(self.options() | ({"unit": None} if self.unit == "document" else {}))
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ import numpy as np
 from rather.core import progress
 from rather.core.errors import RatherError
 from rather.core.explanation import ModelInfo
-from rather.core.outcomes import Fact, Foil
+from rather.core.outcomes import AnyOf, Fact, Foil
 from rather.core.question import MAX_CHARACTERS, Question
 from rather.core.units import Segment
 from rather.models.backend import Backend, Choice, Query, Sides
 from rather.models.events import Contrast, columns
 from rather.models.function import BATCH, called, numbers
-from rather.models.readout import Values
+from rather.models.readout import Plan, Scores, Values, Want
 from rather.models.text.encoding import Encoded
 
 _TWO_TEXTS = "A ranker compares two texts. Give one as the `fact` and one as the `foil`."
@@ -42,7 +42,8 @@ class Ranker(Backend):
     def about(
         self, encoded: Encoded, fact: Fact | Choice, foils: Sequence[Foil | Choice]
     ) -> Encoded:
-        texts = [each for each in (fact, *foils) if isinstance(each, str)]
+        given = (self._best(encoded.question, each) for each in (fact, *foils))
+        texts = [each for each in given if isinstance(each, str)]
         if len(texts) != 2 or len(foils) != 1:
             raise RatherError(_TWO_TEXTS)
         if not all(text.strip() for text in texts):
@@ -56,7 +57,26 @@ class Ranker(Backend):
 
     def sides(self, encoded: Encoded, fact: Fact | Choice, foils: Sequence[Foil | Choice]) -> Sides:
         contrast = Contrast(columns([0]), [1], logit=((), 0))
-        return Sides(contrast, str(fact), list(map(str, foils)), (), [()])
+        return Sides(contrast, encoded.question.texts[-2], encoded.question.texts[-1:], (), [()])
+
+    def alone(self, question: Question, text: str) -> Encoded:
+        """The query with one text, for `score_each`. Equal rows are computed once."""
+        segments = (*question.segments, Segment("fact", text), Segment("foil", text))
+        return self.encode(replace(question, segments=segments, rivals=True))
+
+    def score_each(self, inputs: Sequence[Encoded]) -> Scores:
+        progress.expect(len(inputs))
+        plan = Plan([Want((), np.array([0]))], False)
+        return np.array(
+            [values[0] for values in self.values(Query(e, plan) for e in inputs)], float
+        )
+
+    def _best(self, question: Question, outcome: Foil | Choice) -> Foil | Choice:
+        """A group of texts ranks where its best one does."""
+        if not isinstance(outcome, AnyOf):
+            return outcome
+        inputs = [self.alone(question, str(text)) for text in outcome.members]
+        return outcome.members[int(self.score_each(inputs).argmax())]
 
     def choices(self, inputs: Sequence[Encoded], count: int) -> list[list[Choice]]:
         raise RatherError(_TWO_TEXTS)

@@ -68,7 +68,7 @@ def confusable(
     check_outputs([corpus], export=export)
     asked, reading = split_options(options)
     check_plain(settings := Settings.of(asked))
-    unused = [f"`{name}` does nothing here." for name in asked if name != "bos" and asked[name]]
+    unused = [f"`{name}` does nothing here." for name in settings.changed(asked) if name != "bos"]
     text = Corpus(corpus, detokenise, note, **reading)
     model = as_model(model)
     backend, reader = model.backend, vocabulary_of(model)

@@ -18,9 +18,9 @@ from rather.features.errors.result import ErrorReport
 from rather.features.errors.spreadsheet import write_mistakes
 from rather.features.shared.jobs import Job, ModelSource, open_job
 from rather.features.shared.options import ExplainingRows
+from rather.features.shared.preferences import for_ranker
 from rather.jobs import PART_SIZE, Folder
 from rather.tables import Examples, LabelMap, read_examples
-from rather.tables.examples import with_rivals
 from rather.tables.labels import Labels
 
 KIND, REPORT, MISTAKES = "errors", "report.html", "mistakes.csv"
@@ -66,7 +66,7 @@ def errors(
     examples = read_examples(data, **reading)
     with open_job(KIND, model, out, labels=labels, ray=ray, workers=workers, note=note) as job:
         if ranking := job.info.task == "ranker":
-            examples = with_rivals(examples)
+            examples = for_ranker(job, examples)
             mapping = LabelMap(RIVALS, RIVALS, {}, {}, 0, ())
         for guess in examples.notes:
             note(guess)

@@ -6,6 +6,7 @@ from typing import Any
 
 from rather.core.errors import RatherError
 from rather.core.explanation import Explanation
+from rather.core.outcomes import AnyOf
 from rather.core.question import Question
 from rather.core.settings import Settings
 from rather.features.errors.result import Mistake, Slice
@@ -48,7 +49,7 @@ def items(examples: Examples, mapping: LabelMap, ranking: bool = False) -> Itera
 
 
 def _rivals(example: Example) -> Any:
-    if not (isinstance(example.fact, str) and isinstance(example.foil, str)):
+    if not (isinstance(example.fact, str | AnyOf) and isinstance(example.foil, str | AnyOf)):
         raise RatherError("The row needs a right text and a wrong one.")
     return [example.fact, example.foil]
 

@@ -26,6 +26,9 @@ def run(
     ] = None,
     rest: Rest = False,
     documents_column: Annotated[str | None, column("documents, to cite each row")] = None,
+    max_new_tokens: Annotated[
+        int | None, typer.Option(help="The longest answer to cite. Default: 100.")
+    ] = None,
     part_size: Annotated[int, typer.Option(help="Rows that are saved together.")] = 64,
     json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
     *,
@@ -50,6 +53,7 @@ def run(
             foil=foils[0] if foils else None,
             documents_column=documents_column,
             template=None if loading.labels else loading.prompt or None,
+            max_new_tokens=max_new_tokens,
             labels=loading.labels,
             part_size=part_size,
             note=note,

@@ -6,18 +6,19 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-from rather.core.documents import Documents, Template, checked_template
+from rather.core.documents import Template
 from rather.core.errors import RatherError
 from rather.core.formats import PathLike
 from rather.core.outcomes import Fact, Foil
 from rather.core.question import Question
-from rather.core.settings import READING, Settings, split_options
+from rather.core.settings import split_options
 from rather.features.runs import citing
 from rather.features.runs.reading import KIND, Run
 from rather.features.shared.jobs import ModelSource, bad_row, open_job, record_of
 from rather.features.shared.options import ExplainingRows
+from rather.features.shared.preferences import for_ranker
 from rather.jobs import PART_SIZE, Item, Record
-from rather.tables.examples import MAX_LABELS, Example, Examples, read_examples, with_rivals
+from rather.tables.examples import MAX_LABELS, Example, Examples, read_examples
 from rather.tables.labels import LabelMap, Labels, map_labels
 from rather.tables.objects import jsonable
 
@@ -37,6 +38,7 @@ def run(
     foil: Foil | None = None,
     documents_column: str | None = None,
     template: Template | None = None,
+    max_new_tokens: int | None = None,
     labels: Labels | None = None,
     ray: str | None = None,
     workers: int | None = None,
@@ -55,6 +57,7 @@ def run(
         documents_column: Cite each row instead, with its text as the question and its fact as the
             answer. The column holds a list of documents.
         template: The prompt for citing, as in `Model.cite`.
+        max_new_tokens: The longest answer that the model may write, for citing. By default 100.
         labels: What the data's labels mean: names for 0, 1, 2…, or a dict to the model's labels.
         ray: "local", or the address of a Ray cluster, to share the work.
         workers: How many of Ray's workers to use.
@@ -66,7 +69,14 @@ def run(
     given = {side: value for side, value in (("fact", fact), ("foil", foil)) if value is not None}
     # A typo is refused before a model takes time to load.
     if documents_column is not None:
-        settings, work = _citing(asked, template), citing.cite_each
+        (asked, settings), work = (
+            citing.options_of(asked, template, max_new_tokens),
+            citing.cite_each,
+        )
+    elif max_new_tokens not in (None, citing.MAX_NEW_TOKENS):
+        raise RatherError(
+            "`max_new_tokens` is for citing. Add `documents_column`, or leave it out."
+        )
     elif template is not None:
         raise RatherError(
             "Here a `template` is for citing. Add `documents_column`, or leave it out."
@@ -76,7 +86,6 @@ def run(
     examples = read_examples(data, expect=[documents_column] if documents_column else (), **reading)
     if documents_column is not None:
         documents = settings["documents_column"] = examples.table.column(documents_column)
-        asked["template"] = template
     notes: list[str] = []
 
     def tell(*messages: str) -> None:
@@ -95,7 +104,7 @@ def run(
 
     with open_job(KIND, model, out, labels=labels, ray=ray, workers=workers, note=note) as job:
         if job.info.task == "ranker" and not given:
-            examples = with_rivals(examples)
+            examples = for_ranker(job, examples)
         tell(*examples.notes)
         for side in sorted(given.keys() & examples.roles.keys()):
             tell(
@@ -123,15 +132,6 @@ def run(
             part_size=part_size,
         )
     return Run(out)
-
-
-def _citing(asked: Mapping[str, Any], template: Template | None) -> dict[str, Any]:
-    """The settings of a run that cites."""
-    for name in asked.keys() - {*READING, "unit", "budget"}:
-        raise RatherError(f"`{name}` is not for citing. Leave it out, or `documents_column`.")
-    Documents("Any question?", ["Any text."], unit := asked.get("unit", "sentence"))
-    reading = vars(Settings.of({**asked, "unit": None}))
-    return reading | {"unit": unit, "template": template and checked_template(template)}
 
 
 def _label_map(

@@ -75,7 +75,10 @@ class ComparedMethods:
         if not isinstance(self.unit, str):
             raise RatherError("Spans belong to one input. Use `unit='word'`, say.")
         self._doubts, self.unused = Tally(), []
-        if "steps" in options and "integrated-gradients" not in methods:
+        if (
+            options.get("steps", Settings.steps) != Settings.steps
+            and "integrated-gradients" not in methods
+        ):
             self.unused.append("`steps` does nothing without `method='integrated-gradients'`.")
 
     def _operators(self, method: str, asked: Sequence[str]) -> Sequence[str | None]:
