@@ -1,5 +1,8 @@
 """Progress reports from deep in a computation to whoever shows them."""
 
+import logging
+import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,6 +18,36 @@ class _Meter:
 
 _meter: ContextVar[_Meter | None] = ContextVar("meter", default=None)
 _detail: ContextVar[Callable[[str], None] | None] = ContextVar("detail", default=None)
+
+
+class _WaitLog:
+    """With nobody else to hear it, a long wait goes to standard error, once a minute at most."""
+
+    last = -math.inf
+
+    def __call__(self, said: str) -> None:
+        if said and time.monotonic() - self.last >= 60:
+            self.last = time.monotonic()
+            logging.getLogger("rather").warning("%s…", said)
+
+
+_LOG = _WaitLog()
+_wait: ContextVar[Callable[[str], None]] = ContextVar("wait", default=_LOG)
+
+
+@contextmanager
+def hearing_waits(hear: Callable[[str], None]) -> Iterator[None]:
+    """`hear` gets what `waiting` says, perhaps on another thread. It may raise, to cancel."""
+    token = _wait.set(hear)
+    try:
+        yield
+    finally:
+        _wait.reset(token)
+
+
+def waiting(said: str) -> None:
+    """Call this often while nothing advances. `said` is what a long wait is for, or else empty."""
+    _wait.get()(said)
 
 
 @contextmanager

@@ -35,7 +35,7 @@ class Work:
         """The HTTP status and the reply."""
         try:
             self._report(0, 0)
-            with progress.watching(self._report):
+            with progress.watching(self._report), progress.hearing_waits(self._wait):
                 return 200, self._work()
         except _Abandoned:
             return 503, {"error": "The server is stopping. Ask again when it is back."}
@@ -49,6 +49,12 @@ class Work:
         if self.abandoned.is_set():
             raise _Abandoned
         self.state = {"done": done, "total": total}
+
+    def _wait(self, said: str) -> None:
+        if self.abandoned.is_set():
+            raise _Abandoned
+        if said:
+            self.state = self.state | {"stalled": said}
 
 
 class Worker:

@@ -52,8 +52,8 @@ function draw() {
   $("status").hidden = !entry;
   $("answers").ariaBusy = Boolean(entry);
   if (!entry) return;
-  const { waiting, done, total } = entry.progress;
-  const said = waiting ? "Waiting for the model…" : `${entry.doing}…`;
+  const { waiting, stalled, done, total } = entry.progress;
+  const said = waiting ? "Waiting for the model…" : `${stalled ?? entry.doing}…`;
   if ($("doing").textContent !== said) $("doing").textContent = said;
   if (done && done < total) $("progress").value = done / total;
   else $("progress").removeAttribute("value");

@@ -4,6 +4,7 @@ Such a server shows no tokenizer. So an outcome is one token, known by its text 
 it is met. One that drops out of the list is somewhere below the last entry: a bound, not a value.
 """
 
+import functools
 import itertools
 import json
 import math
@@ -22,8 +23,8 @@ from rather.models.backend import Choice, Query, Respelling
 from rather.models.causal import Causal
 from rather.models.generator import without_trailing_spaces
 from rather.models.readout import Values, Want
-from rather.models.served.chat_api import ChatApi, Request
-from rather.models.served.dialect import Listing
+from rather.models.served.chat_api import ChatApi, Request, Step
+from rather.models.served.dialect import CONTROL, Listing
 from rather.models.served.exact import WINDOW, log_rest
 from rather.models.text.encoding import Encoded, Piece, joined, whole
 from rather.models.text.spacing import gap_between
@@ -77,6 +78,7 @@ class Bounded(Causal):
     def __init__(self, api: ChatApi) -> None:
         self._api, self.speller = api, _WholeSpeller(_Numbering())
         self.info = ModelInfo(api.model, "causal-lm", server=api.name)
+        self._is_control = functools.cache(self._reads_as_one_token)
         self._check_scoring()
 
     def read(self, question: Question, contents: Sequence[Sequence[Piece]], room: int) -> Encoded:
@@ -86,7 +88,11 @@ class Bounded(Causal):
                 raise RatherError(f"This server cannot go on from a `prefix`. {_INSTEAD}")
             roles = question.messages or [{"role": "user"}]
             chat = [{**role, "content": text} for role, text in zip(roles, texts, strict=True)]
+            fields = self._api.fields(settings.chat_options)
             encoded = Encoded(question, request=Request(chat, settings.chat_options), attached=True)
+            encoded = self._as_text(
+                encoded, json.dumps([chat, fields], ensure_ascii=False, default=str)
+            )
             said = "This server takes only chats, so the text was sent as a user's message."
             return encoded if question.messages else encoded.warn(said)
         prefix = [whole(question, len(question.segments) - 1)] if question.prefixed else []
@@ -96,7 +102,8 @@ class Bounded(Causal):
         )
         # With no text at all, the server would only load the model.
         request = Request((), {}, joined(written) or "\n")
-        return Encoded(question, request=request, tail=joined(written), carried=carried)
+        encoded = Encoded(question, request=request, tail=joined(written), carried=carried)
+        return self._as_text(encoded, " ".join(piece.text for piece in written if piece.literal))
 
     def values(self, queries: Iterable[Query]) -> Iterator[Values]:
         for query, known in self._listed(queries):
@@ -135,6 +142,29 @@ class Bounded(Causal):
     def write(self, encoded: Encoded, most: int) -> Tokens:
         return self.speller.tokenizer.ids([self._api.write(encoded.request, most).text])[0]
 
+    def _as_text(self, encoded: Encoded, text: str) -> Encoded:
+        """The server tokenises by itself, so it cannot be made to spell a control token out."""
+        for spelling in dict.fromkeys(CONTROL.findall(text)):
+            if is_control := self._is_control(spelling):
+                raise RatherError(
+                    f"This server would read {spelling!r} in the text as a control token, and "
+                    f"cannot be told not to. Take it out. {_INSTEAD.replace('Use', 'Or use')}"
+                )
+            if is_control is None:
+                encoded = encoded.warn(
+                    f"This server counts no tokens, so it may read {spelling!r} as a control token."
+                )
+        return encoded
+
+    def _reads_as_one_token(self, spelling: str) -> bool | None:
+        """As characters, each copy would be two tokens or more. None if the server does not count."""
+        once, more = (self._first(self._plain(f"a{spelling * n}a")).prompt_tokens for n in (1, 5))
+        return more - once <= 4 if once else None
+
+    def _plain(self, text: str) -> Request:
+        chat = [{"role": "user", "content": text}]
+        return Request((), {}, text) if self._api.continues else Request(chat, {})
+
     def _exact(self, query: Query, known: Listing) -> Values:
         for want in query.plan.wants:
             for token in itertools.chain(want.columns.tolist(), *want.exclusions):
@@ -161,13 +191,18 @@ class Bounded(Causal):
             progress.advance(len(keys) / len(distinct))
         return [found[key] for key in keys]
 
-    def _ask(self, request: Request, temperature: float = 1) -> list[tuple[str, float]]:
+    def _first(self, request: Request, temperature: float = 1) -> Step:
         with self._api.client.reading():
-            found = [
-                each for each in self._api.likeliest(request, temperature) if each[1] > -math.inf
-            ]
-            found[0]  # or else there is no list
-            return found
+            return self._api.first(request, temperature)
+
+    def _ask(self, request: Request, temperature: float = 1) -> list[tuple[str, float]]:
+        step = self._first(request, temperature)
+        if step.reasoning and request.messages:
+            raise RatherError(
+                "This model reasons before it answers, and the server cannot score past that. "
+                f"{self._api.how_not_to_think}. {_INSTEAD.replace('Use', 'Or use')}"
+            )
+        return step.listed
 
     def _numbered(self, listed: Sequence[tuple[str, float]]) -> Listing:
         known: Listing = {}
@@ -178,7 +213,7 @@ class Bounded(Causal):
         return known
 
     def _check_scoring(self) -> None:
-        request = Request([{"role": "user", "content": "Name any animal."}], {})
+        request = self._plain("Name any animal.")
         one, other = (dict(self._ask(request, temperature)) for temperature in (1, 0.5))
         if any(
             abs(one[text] - other[text]) > 0.25 * abs(one[text]) + 0.1

@@ -1,35 +1,28 @@
-"""JSON over HTTP, with retries, and without letting a secret into any message."""
+"""JSON to and from one model on a server, without letting a secret into any message."""
 
+import contextvars
 import json
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 import urllib3
 
 from rather.core import progress
 from rather.core.errors import Outage, RatherError
+from rather.models.served import secrets
+from rather.models.served.transport import Transport
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-TIMEOUT = urllib3.Timeout(connect=10, read=300)
-RETRIES = urllib3.Retry(
-    total=5,
-    connect=2,
-    read=2,
-    redirect=False,
-    backoff_factor=0.5,
-    status_forcelist=(408, 429, 500, 502, 503, 504),
-    allowed_methods=None,
-    raise_on_status=False,
-    retry_after_max=120,
-)
-MOST_AT_ONCE = 8
+TIMEOUT = 300.0
+# So much of a server's complaint is read, and so much is quoted.
+_READ, _QUOTED = 10_000, 300
 
 
 class NotFound(Outage):
@@ -39,7 +32,13 @@ class NotFound(Outage):
 class Client:
     """`address` is the URL without its secrets. `root` is its path, without a final /v1."""
 
-    def __init__(self, url: str, api_key: str | None) -> None:
+    def __init__(
+        self,
+        url: str,
+        api_key: str | None = None,
+        timeout: float = TIMEOUT,
+        extra_body: Mapping[str, Any] | None = None,
+    ) -> None:
         try:
             parts = urlsplit(url.strip())
             valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -47,44 +46,52 @@ class Client:
             valid = False
         if not valid:
             raise RatherError("The server's URL must look like http://127.0.0.1:8080.")
+        if not isinstance(extra_body, Mapping | None):
+            raise RatherError("""`extra_body` must map fields to values: {"seed": 1}.""")
+        self.extra_body = extra_body or {}
         self._origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         self.path = parts.path.rstrip("/").removesuffix("/completions").removesuffix("/chat")
         self.root, self.address = self.path.removesuffix("/v1"), self._origin + self.path
-        self.fragment, self._query = unquote(parts.fragment), parts.query and f"?{parts.query}"
+        self.fragment, self._query = unquote(parts.fragment), parts.query
+        # A gateway may hide Azure's host, but it keeps its paths.
+        self.like_azure = "/openai/" in f"{self.path}/"
 
         key = (api_key or os.environ.get("RATHER_API_KEY", "")).strip()
         if not (key.isascii() and key.isprintable()):
             raise RatherError("The API key has a character that no key has. Copy it again.")
         login = unquote(parts.netloc.rpartition("@")[0])
-        self._headers = urllib3.make_headers(basic_auth=login or None, basic_auth_encoding="utf-8")
-        self._headers |= {"authorization": f"Bearer {key}"} if key else {}
-        values = (unquote(each.partition("=")[2]) for each in parts.query.split("&"))
-        basic = self._headers.get("authorization", "").partition(" ")[2]
-        self._secrets = [each for each in (key, basic, *login.split(":", 1), *values) if each]
-        self._pool = urllib3.PoolManager(maxsize=MOST_AT_ONCE)
+        headers = urllib3.make_headers(basic_auth=login or None, basic_auth_encoding="utf-8")
+        basic = headers.get("authorization", "").partition(" ")[2]
+        if key:
+            headers["authorization"] = f"Bearer {key}"
+            if self.like_azure and not key.startswith("eyJ"):  # a signed token is no API key
+                headers["api-key"] = key
+        values = (unquote(field.split("=", 1)[-1]) for field in parts.query.split("&"))
+        self._secrets = (key, basic, *login.split(":", 1), *values)
+        headers["content-type"] = "application/json"
+        self._transport = Transport(self.address, headers, timeout)
         self._lock = threading.Lock()
         # Requests that ran the model, and the tokens of their prompts.
         self.requests = self.tokens = 0
+        # What replies have said of who wrote them, such as their "model".
+        self.author: dict[str, Any] = {}
 
-    def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
+    def call(self, path: str, body: Mapping[str, Any] | None = None, **query: str) -> Any:
         try:
-            reply = self._pool.request(
-                "GET" if body is None else "POST",
-                self._origin + path + self._query,
-                json=body,
-                headers=self._headers,
-                timeout=TIMEOUT,
-                retries=RETRIES,
-                redirect=False,
-            )
-        except urllib3.exceptions.HTTPError as error:
-            raise Outage(f"{self.address} {_silence(error)}. Check it, and try again.") from None
+            data = None if body is None else json.dumps(_merged(body, self.extra_body)).encode()
         except TypeError:
-            raise RatherError("A server takes only JSON. Check `chat_options`.") from None
-        if reply.status == 200:
-            with self.reading():
-                return json.loads(reply.data)
-        raise self._refusal(reply.status, reply.data.decode(errors="replace"))
+            raise RatherError(
+                "A server takes only JSON. Check `chat_options` and `extra_body`."
+            ) from None
+        fields = "&".join(filter(None, (self._query, urlencode(query))))
+        reply = self._transport.request(self._origin + path + (fields and f"?{fields}"), data)
+        if reply.status != 200:
+            raise self._refusal(reply.status, reply.data)
+        with self.reading():
+            answer = json.loads(reply.data)
+        if isinstance(answer, dict) and answer.get("error"):  # a router's status is sent early
+            raise Outage(f"{self.address} failed: {self._complaint(reply.data)}. Try again later.")
+        return answer
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -101,32 +108,48 @@ class Client:
         with self._lock:
             self.requests, self.tokens = self.requests + 1, self.tokens + tokens
 
+    def check_author(self, reply: Mapping[str, Any]) -> None:
+        """Numbers from two models cannot be compared, so every reply must name the same one."""
+        for field in ("model", "provider", "weight_version"):
+            if (now := reply.get(field)) and (before := self.author.setdefault(field, now)) != now:
+                change = secrets.without(self._secrets, f"from {before!r} to {now!r}")
+                raise Outage(
+                    f"{self.address} changed its {field.replace('_', ' ')} {change}. Make it keep "
+                    "to one, and start again."
+                )
+
     def map(self, work: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
-        """In order, with at most `workers` at once."""
+        """In order, with at most `workers` at once. They give up as soon as the caller does."""
+        caller, over = contextvars.copy_context(), threading.Event()
+
+        def hear(said: str) -> None:
+            if over.is_set():
+                raise CancelledError
+            caller.copy().run(progress.waiting, said)
+
+        def watched(item: T) -> R:
+            with progress.hearing_waits(hear):
+                return work(item)
+
         with ThreadPoolExecutor(workers) as pool:
             try:
-                for result in pool.map(work, items):
+                for result in pool.map(watched, items):
                     progress.describe(f"{self.requests:,} requests, {self.tokens:,} tokens")
                     yield result
             finally:
+                over.set()
                 pool.shutdown(cancel_futures=True)
 
-    def _refusal(self, status: int, body: str) -> RatherError:
+    def _refusal(self, status: int, body: bytes) -> RatherError:
         if status in (401, 403):  # the reply may quote a part of the key
             return Outage(
                 f"{self.address} refused the key ({status}). Set RATHER_API_KEY, or `api_key`."
             )
+        if status == 407:
+            return Outage(f"The proxy to {self.address} refused its login. Check HTTP_PROXY.")
         if 300 <= status < 400:
             return Outage(f"{self.address} redirects ({status}). Give the final URL.")
-        try:
-            found = json.loads(body)
-            found = found.get("error", found)
-            body = str(found if isinstance(found, str) else found.get("message", body))
-        except (ValueError, AttributeError):
-            pass
-        for secret in sorted(self._secrets, key=len, reverse=True):
-            body = body.replace(secret, "…") if len(secret) > 3 else body
-        said = f"{self.address} answered {status}: {' '.join(body.split())[:300].rstrip('.')}."
+        said = f"{self.address} answered {status}: {self._complaint(body)}."
         if status in (400, 413, 422):
             return RatherError(f"{said} Change or shorten the input.")
         return (
@@ -135,15 +158,22 @@ class Client:
             else Outage(f"{said} Try again later.")
         )
 
+    def _complaint(self, body: bytes) -> str:
+        text = body.decode(errors="replace")
+        with suppress(ValueError, AttributeError):
+            error = (reply := json.loads(text)).get("error", reply)
+            text = str(error if isinstance(error, str) else error.get("message", text))
+        return secrets.without(self._secrets, text[:_READ])[:_QUOTED].rstrip(".")
 
-def _silence(error: BaseException) -> str:
-    cause = getattr(error, "reason", None) or error
-    if isinstance(cause, urllib3.exceptions.ReadTimeoutError):
-        return "stopped answering"
-    if isinstance(cause, urllib3.exceptions.SSLError):
-        return "has no valid certificate, or does not speak https"
-    broke = isinstance(cause, urllib3.exceptions.ProtocolError)
-    return "broke off its reply" if broke else "cannot be reached"
+
+def _merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    merged = {**extra, **body}
+    for name in body.keys() & extra.keys():
+        if isinstance(body[name], Mapping) and isinstance(extra[name], Mapping):
+            merged[name] = _merged(body[name], extra[name])
+        elif body[name] != extra[name]:
+            raise RatherError(f"`extra_body` cannot set {name!r}: rather sets it. Leave it out.")
+    return merged
 
 
 def check_uncut(sent: int, read: int) -> None:

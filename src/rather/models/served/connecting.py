@@ -30,10 +30,7 @@ def is_url(name: object) -> bool:
     return isinstance(name, str) and name.strip().lower().startswith(("http://", "https://"))
 
 
-def connect(
-    url: str, model: str | None, tokenizer: Tokenizer | None, api_key: str | None
-) -> Backend:
-    client = Client(url, api_key)
+def connect(client: Client, model: str | None, tokenizer: Tokenizer | None) -> Backend:
     card = _card(client, model or client.fragment)
     if (kind := DIALECTS.get(card.get("owned_by", ""))) is None:
         if tokenizer is not None:
@@ -53,6 +50,8 @@ def connect(
 
 
 def _card(client: Client, model: str) -> dict[str, Any]:
+    if client.like_azure and (deployment := client.path.partition("/deployments/")[2]):
+        return {"id": deployment}
     try:
         listing = client.call(f"{client.path or '/v1'}/models")
     except NotFound:
@@ -63,8 +62,15 @@ def _card(client: Client, model: str) -> dict[str, Any]:
         listing = {"data": listing}
     with client.reading():
         cards: dict[str, dict[str, Any]] = {each["id"]: each for each in listing["data"] or ()}
-    if model and (found := cards.get(model) or cards.get(f"{model}:latest")):
-        return found
+    if model and (card := cards.get(model) or cards.get(f"{model}:latest")):
+        # An adapter's card leaves out what it shares with its base.
+        return cards.get(card.get("parent", ""), {}) | {k: v for k, v in card.items() if v}
+    if (
+        model
+        and client.like_azure
+        and not any(c.get("owned_by") in DIALECTS for c in cards.values())
+    ):
+        return {"id": model}  # it lists the models on offer, and not the user's deployments
     if model:
         raise unknown("model", model, cards)
     if len(cards) != 1:

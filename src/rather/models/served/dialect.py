@@ -1,16 +1,30 @@
 """What a server must be able to do for its model to be explained exactly."""
 
+import math
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rather.core.edits import Tokens
-from rather.models.served.client import MOST_AT_ONCE, Client
+from rather.core.errors import Outage
+from rather.models.served.client import Client
+from rather.models.served.transport import MOST_AT_ONCE
 
 # Log-probabilities by token.
 Listing = dict[int, float]
-# What any server will list.
+Messages = Sequence[Mapping[str, Any]]
+# What most servers will list.
 TOP = 20
+# How control tokens are spelt, for servers that do not say which tokens those are. HTML is not.
+CONTROL = re.compile(
+    r"<[^<>\s]*[|｜_:][^<>\s]*>|</?(?:s|bos|eos|pad|unk|mask|[se]op|think|unused\d+)>"
+    r"|\[/?g?[A-Z_]{3,}\]"
+)
+NOT_RAW = (
+    "Start it without options that process log-probabilities, such as vLLM's logprobs-mode, and "
+    "check that its model does not overflow."
+)
 
 
 class Dialect(ABC):
@@ -23,7 +37,8 @@ class Dialect(ABC):
 
     def __init__(self, client: Client, card: Mapping[str, Any]) -> None:
         self.client, self.model = client, card["id"]
-        self.limit: int | None = card.get("max_model_len")
+        # The most tokens before an outcome's last. That one is sent too, and one more is written.
+        self.limit: int | None = (length := card.get("max_model_len")) and length - 2
         # The texts of the start and end tokens, where the server tells them.
         self.start = self.end = ""
 
@@ -44,9 +59,16 @@ class Dialect(ABC):
     def tokenise(self, text: str, specials: bool) -> Tokens:
         return tuple(self.post("/tokenize", prompt=text, add_special_tokens=specials)["tokens"])
 
-    def render(self, messages: Sequence[Mapping[str, Any]], options: Mapping[str, Any]) -> str:
-        asked = {"messages": messages, "add_generation_prompt": True, **template_fields(options)}
-        return self.detokenise(self.post("/tokenize", **asked)["tokens"])
+    def is_control(self, id_: int, spelling: str) -> bool:
+        """Whether the server says so."""
+        return False
+
+    def render(self, messages: Messages, options: Mapping[str, Any]) -> str | Tokens:
+        """A chat up to the reply, or with it if the last message is the assistant's."""
+        # Unasked, both add the reply's opening. SGLang refuses the field for built-in templates.
+        replied = {"add_generation_prompt": False} if messages[-1]["role"] == "assistant" else {}
+        reply = self.post("/tokenize", messages=messages, **replied, **template_fields(options))
+        return tuple(reply["tokens"])
 
     def post(self, path: str, **body: Any) -> Any:
         return self.client.call(self.client.root + path, {"model": self.model, **body})
@@ -60,7 +82,18 @@ def template_fields(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def real(log_probability: Any) -> float:
-    """Servers write −9999 or null for a probability that is too small to hold."""
-    if log_probability is None or log_probability <= -9999:
-        return float("-inf")
-    return float(log_probability)
+    """Servers write −9999 or less for a probability that is too small to hold."""
+    is_number = type(log_probability) in (int, float)
+    if not (is_number and log_probability <= 1e-3):  # rounding may pass 0 by a little
+        shown = f"{log_probability:.3g}" if is_number else "no number"
+        raise Outage(f"The server sent {shown} as a log-probability. {NOT_RAW}")
+    return -math.inf if log_probability <= -9999 else min(float(log_probability), 0.0)
+
+
+def check_total(log_probabilities: Iterable[float], least: float = 0) -> None:
+    """Of tokens at one place. Logits that happen to be negative show here."""
+    if not least <= (total := math.fsum(map(math.exp, log_probabilities))) <= 1.05:
+        raise Outage(
+            f"The probabilities that the server lists add up to {total:.3g}, so they are not the "
+            f"raw ones. {NOT_RAW}"
+        )

@@ -13,7 +13,7 @@ from rather.core.explanation import ModelInfo
 from rather.models.backend import Query
 from rather.models.causal import Causal
 from rather.models.readout import Plan, Values, Want
-from rather.models.served.dialect import Dialect, Listing
+from rather.models.served.dialect import NOT_RAW, Dialect, Listing, check_total
 from rather.models.text.encoding import Encoded
 from rather.models.text.spelling import Speller
 from rather.models.text.tokenizer import Tokenizer
@@ -22,6 +22,8 @@ from rather.models.text.tokenizer import Tokenizer
 WINDOW = 256
 # Two ways of asking for one log-probability must agree this well, even when quantised.
 _AGREEMENT = 0.25
+# The likeliest token has at least an even share of the vocabulary, and none has a million tokens.
+_EVEN_SHARE = 1e-6
 
 
 class Served(Causal):
@@ -66,7 +68,9 @@ class Served(Causal):
 
     def _likeliest(self, prompt: Tokens) -> Listing:
         with self.dialect.client.reading():
-            return self.dialect.likeliest(prompt)
+            listed = self.dialect.likeliest(prompt)
+        check_total(listed.values(), least=_EVEN_SHARE * max(len(listed), 1))
+        return listed
 
     def _outcomes(self, plans: Sequence[Plan]) -> list[Tokens]:
         """What to have scored. Where one request scores a whole text, its starts come free."""
@@ -90,22 +94,22 @@ class Served(Causal):
                 steps = self.dialect.score(prompt + outcome[:first], outcome[first:])
                 for at, step in zip(range(first, len(outcome)), steps, strict=True):
                     step[outcome[at]]  # or else the server scored something else
+                    check_total(step.values())
                     known[outcome[:at]] = step | known.get(outcome[:at], {})
         return known
 
     def _check_scoring(self) -> None:
         """A token that is forced must get the number that it has in the server's own list."""
-        (prompt,) = self.speller.tokenizer.ids(["It is a good day to go"])
-        listed = sorted(self._likeliest(prompt).items(), key=lambda each: -each[1])
-        with self.dialect.client.reading():
-            token, expected = listed[len(listed) // 2]
+        # Logits may add up like probabilities after one prompt, but hardly after each.
+        for prompt in self.speller.tokenizer.ids(["1, 2, 3,", "The", "It is a good day to go"]):
+            listed = sorted(self._likeliest(prompt).items(), key=lambda each: -each[1])
+        token, expected = listed[len(listed) // 2]
         plan = Plan([Want((), np.array([token]))], normalise=True)
         forced = self._known(prompt, [plan])[()][token]
         if not abs(forced - expected) <= _AGREEMENT:
             raise Outage(
                 f"{self.dialect.client.address} gives one token the log-probabilities {forced:.2f} "
-                f"and {expected:.2f}, so they are not the raw ones. Start it without options that "
-                "process them, such as vLLM's logprobs-mode."
+                f"and {expected:.2f}, so they are not the raw ones. {NOT_RAW}"
             )
 
 

@@ -1,12 +1,12 @@
 """llama.cpp's server, as of b9222. It ignores `echo`, so each token is forced in turn."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from rather.core.edits import Tokens
 from rather.models.served.client import Client, check_uncut
-from rather.models.served.dialect import TOP, Dialect, Listing, real, template_fields
+from rather.models.served.dialect import TOP, Dialect, Listing, Messages, real, template_fields
 
 # A long list costs less than a second request, and most foils are in it.
 _LISTED, _WHOLE_VOCABULARY = 1000, 1 << 20
@@ -20,7 +20,7 @@ class LlamaCpp(Dialect):
 
     def __init__(self, client: Client, card: Mapping[str, Any]) -> None:
         super().__init__(client, card)
-        properties = client.call(f"{client.root}/props")
+        properties = client.call(f"{client.root}/props", model=self.model)  # a router has several
         self.limit = properties["default_generation_settings"]["n_ctx"] - 2
         self.start, self.end = properties.get("bos_token", ""), properties.get("eos_token", "")
         self._letter = self.tokenise("a", specials=False)[0]
@@ -46,7 +46,10 @@ class LlamaCpp(Dialect):
     def detokenise(self, ids: Tokens) -> str:
         return str(self.post("/detokenize", tokens=ids)["content"])
 
-    def render(self, messages: Sequence[Mapping[str, Any]], options: Mapping[str, Any]) -> str:
+    def is_control(self, id_: int, spelling: str) -> bool:
+        return id_ not in self.post("/tokenize", content=spelling, parse_special=False)["tokens"]
+
+    def render(self, messages: Messages, options: Mapping[str, Any]) -> str:
         prompt: str = self.post("/apply-template", messages=messages, **template_fields(options))[
             "prompt"
         ]
@@ -65,5 +68,6 @@ class LlamaCpp(Dialect):
         self.client.count(len(prompt))
         plain = {"temperature": 0, "samplers": ["temperature"], "post_sampling_probs": False}
         reply = self.post("/completion", prompt=prompt, cache_prompt=True, **plain, **asked)
+        self.client.check_author(reply)
         check_uncut(len(prompt), reply["tokens_evaluated"])
         return reply

@@ -1,21 +1,37 @@
-"""Ollama, through its own API, which can be told not to cut a prompt."""
+"""Ollama, as of 0.24.0, through its own API, which can be told not to cut a prompt."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from rather.core.errors import RatherError
 from rather.models.abilities import Written
-from rather.models.served.chat_api import ChatApi, Request, listed
+from rather.models.served.chat_api import ChatApi, Request, Step, step
 from rather.models.served.dialect import TOP
+
+# Its templates take no other variables, and it drops any field that it does not know.
+_FIELDS = {"tools": "tools"} | dict.fromkeys(
+    ("think", "thinking", "enable_thinking", "reasoning_effort"), "think"
+)
 
 
 class Ollama(ChatApi):
     name = "Ollama"
     workers = 1
     continues = True
+    how_not_to_think = "Leave thinking off in `chat_options`"
 
-    def likeliest(self, request: Request, temperature: float = 1) -> list[tuple[str, float]]:
+    def fields(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        for name in options.keys() - _FIELDS.keys():
+            raise RatherError(
+                f"Ollama cannot give {name!r} in `chat_options` to a template. Leave it out, or "
+                "use llama.cpp, vLLM or SGLang."
+            )
+        return {"think": False} | {_FIELDS[name]: value for name, value in options.items()}
+
+    def first(self, request: Request, temperature: float = 1) -> Step:
         # Greedy, because it gives no list with an end token or half a character.
         reply = self._reply(request, 1, top_k=1, temperature=temperature)
-        return listed(reply["logprobs"])
+        return step(reply.get("logprobs"), reply.get("message", {}), reply["prompt_eval_count"])
 
     def write(self, request: Request, most: int) -> Written:
         reply = self._reply(request, most, temperature=0)
@@ -27,10 +43,11 @@ class Ollama(ChatApi):
         body |= {"logprobs": True, "top_logprobs": TOP}
         body["options"] = {"num_predict": most, "repeat_penalty": 1, **sampling}
         if request.messages:
-            body |= {"messages": request.messages, "think": False, **request.options}
+            body |= {"messages": request.messages, **self.fields(request.options)}
         else:
             body |= {"prompt": request.text, "raw": True}
         route = "/api/chat" if request.messages else "/api/generate"
         reply = self.client.call(self.client.root + route, body)
+        self.client.check_author(reply)
         self.client.count(reply.get("prompt_eval_count", 0))
         return reply

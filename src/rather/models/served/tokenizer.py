@@ -2,19 +2,29 @@
 
 import functools
 import json
+import re
+from array import array
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from rather.core.edits import Tokens
 from rather.core.errors import Outage, RatherError
-from rather.models.served.dialect import Dialect
+from rather.models.served.dialect import CONTROL, Dialect
 from rather.models.text.tokenizer import Token
 
 _REMEMBERED = 1024
+_HELLO = [{"role": "user", "content": "a"}]
+# Tokenizers break where a word ends, so a token like this was added to the vocabulary by hand.
+_ADDED = re.compile(r"[^\w\s]\S*[^\W\d_]\S*[^\w\s]")
+_TAG = re.compile(r"<[^<>\s]{1,60}>|\[/?[A-Za-z_]{3,40}\]")
 
 
 class ServerTokenizer:
-    """A server gives no offsets, so they are found by spelling the tokens out along the text."""
+    """A server gives no offsets, so they are found by spelling the tokens out along the text.
+
+    Nor does it list its control tokens. `special` gains each one as soon as a text holds it.
+    """
 
     unknown: int | None = None
 
@@ -23,6 +33,9 @@ class ServerTokenizer:
         self._ids = functools.lru_cache(_REMEMBERED)(self._tokenised)
         self._rendered = functools.lru_cache(_REMEMBERED)(self._render)
         self._pieces: dict[int, str] = {}
+        self.special: dict[int, str] = {}
+        # The latest chats' own tokens, where their text would be tokenised otherwise.
+        self._chats: dict[str, Sequence[int]] = {}
         self._anchor = self._ids("a", False)
         framed = self._ids("a", True)
         at = len(framed) - 1 - framed[::-1].index(self._anchor[0])
@@ -33,12 +46,14 @@ class ServerTokenizer:
         self.start: int | None = next(iter(named[0] or self._before), None)
         self.end: int | None = next(iter(named[1]), None)
         known = {self.start, self.end, *self._before, *self._after}
-        self.special = {id_: self._piece(id_) for id_ in known if id_ is not None}
+        self.special |= {id_: self._piece(id_) for id_ in known if id_ is not None}
+        with suppress(RatherError):
+            self.render(_HELLO, {})  # to meet the template's control tokens
 
     @functools.cached_property
     def chats(self) -> bool:
         try:
-            return bool(self.render([{"role": "user", "content": "a"}], {}))
+            return bool(self.render(_HELLO, {}))
         except Outage:
             raise
         except RatherError:
@@ -46,9 +61,9 @@ class ServerTokenizer:
 
     def tokenise(self, texts: Sequence[str], *, specials: bool = True) -> list[Token]:
         (text,) = texts
-        ids, tokens, at = self._ids(text, False), [], 0
-        new = list(set(ids).difference(self._pieces))
-        list(self._dialect.client.map(self._piece, new, self._dialect.workers))
+        chat = max(filter(text.startswith, self._chats), key=len, default="")
+        ids, tokens, at = (*self._chats.get(chat, ()), *self._ids(text[len(chat) :], False)), [], 0
+        self._meet(ids)
         waiting: list[int] = []
         for count, id_ in enumerate(ids, 1):
             waiting.append(id_)
@@ -77,11 +92,35 @@ class ServerTokenizer:
     def render(self, messages: Sequence[Mapping[str, Any]], options: Mapping[str, Any]) -> str:
         if "chat_template" in options:
             raise RatherError("A server uses its own chat template. Leave `chat_template` out.")
-        return self._rendered(json.dumps([messages, options], default=_not_json))
+        prompt, ids = self._rendered(json.dumps([messages, options], default=_not_json))
+        if ids:
+            self._chats.pop(prompt, None)
+            self._chats[prompt] = ids
+            if len(self._chats) > _REMEMBERED:
+                del self._chats[next(iter(self._chats))]
+        return prompt
 
-    def _render(self, request: str) -> str:
+    def _render(self, request: str) -> tuple[str, Sequence[int]]:
+        """The prompt, and its tokens if the text alone would lose them."""
         with self._dialect.client.reading():
-            return self._dialect.render(*json.loads(request))
+            chat = self._dialect.render(*json.loads(request))
+            if not isinstance(chat, str) and self._loses_tokens:
+                self._meet(chat)
+                return self.decode(chat), array("i", chat)
+            prompt = chat if isinstance(chat, str) else self._dialect.detokenise(chat)
+        # A tool's description may quote a control token, which must be known before it is encoded.
+        self._meet(self._ids(" ".join(sorted(set(_TAG.findall(prompt)))), False))
+        return prompt, ()
+
+    @functools.cached_property
+    def _loses_tokens(self) -> bool:
+        """Mistral's tokenizers write [INST] for a control token, and read it as characters."""
+        ids = self._dialect.render(_HELLO, {})
+        return not isinstance(ids, str) and self._ids(self._dialect.detokenise(ids), False) != ids
+
+    def _meet(self, ids: Sequence[int]) -> None:
+        new = list(set(ids).difference(self._pieces))
+        list(self._dialect.client.map(self._piece, new, self._dialect.workers))
 
     def _tokenised(self, text: str, specials: bool) -> Tokens:
         with self._dialect.client.reading():
@@ -89,7 +128,13 @@ class ServerTokenizer:
 
     def _piece(self, id_: int) -> str:
         if id_ not in self._pieces:
-            self._pieces[id_] = self._after_a_word((id_,))
+            piece = self._after_a_word((id_,))
+            with self._dialect.client.reading():
+                if _ADDED.fullmatch(bare := piece.strip()) and (
+                    CONTROL.fullmatch(bare) or self._dialect.is_control(id_, bare)
+                ):
+                    self.special[id_] = bare
+            self._pieces[id_] = piece
         return self._pieces[id_]
 
     def _after_a_word(self, ids: Tokens) -> str:

@@ -34,5 +34,6 @@ class Vllm(Dialect):
         # A checkpoint's own penalty would otherwise apply.
         plain = {"temperature": 0, "repetition_penalty": 1}
         reply = self.post("/v1/completions", prompt=prompt, **plain, **asked)
+        self.client.check_author(reply)
         check_uncut(len(prompt), reply["usage"]["prompt_tokens"])
         return reply["choices"][0]
