@@ -6,7 +6,6 @@ It needs llama.cpp on the PATH, and Ollama for the last part. docs/speed.md expl
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -71,17 +70,6 @@ def drift(kind, copies, exact):
     )
 
 
-@contextmanager
-def ollama(path):
-    host = f"127.0.0.1:{real.free_port()}"
-    own = {"OLLAMA_HOST": host, "HOME": str(path.parent), "OLLAMA_NO_CLOUD": "1"}
-    (recipe := path.with_name("Modelfile")).write_text(f"FROM {path}\n")
-    with real.running(["ollama", "serve"], f"http://{host}/api/version", **own):
-        command = [shutil.which("ollama"), "create", "smol", "-f", recipe]
-        subprocess.run(command, env=own, check=True, capture_output=True)
-        yield f"http://{host}"
-
-
 def bounds(found, exact):
     low, high, bounded, true = (
         np.concatenate([getattr(each, name) for each in source])
@@ -96,7 +84,7 @@ def bounds(found, exact):
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        path = real.write_gguf(Path(folder, "smol.gguf"))
+        path = real.write_gguf(Path(folder, "smol.gguf"), *real.smol())
         with real.llama_server(path, "-t", 2) as url:
             exact = explained(url)
         for _ in range(3):  # a new server each time, which remembers no prompt
@@ -108,7 +96,7 @@ def main():
             with real.llama_server(copy, "-t", 2) as url:
                 drift(kind, explained(url), exact)
         if shutil.which("ollama"):
-            with ollama(path) as url:
+            with real.ollama(path.parent, smol=f"FROM {path}") as url:
                 bounds(explained(url), exact)
 
 

@@ -1,13 +1,12 @@
 import pytest
-import urllib3
 
-from rather.models.served import client
-from tests.served import fakes
+from rather.models.served import transport
+from tests.served import fakes, real
 
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(client, "RETRIES", client.RETRIES.new(backoff_factor=0))
+    monkeypatch.setattr(transport, "PAUSES", (0,) * len(transport.PAUSES))
     monkeypatch.delenv("RATHER_API_KEY", raising=False)
 
 
@@ -29,6 +28,7 @@ def chat_api():
         yield fake
 
 
-@pytest.fixture
-def short_timeout(monkeypatch):
-    monkeypatch.setattr(client, "TIMEOUT", urllib3.Timeout(0.5))
+@pytest.fixture(scope="session")
+def small_gguf(tmp_path_factory):
+    """A random model with a real vocabulary, which a real server loads and runs at once."""
+    return real.write_gguf(tmp_path_factory.mktemp("models") / "small.gguf", *real.small())

@@ -1,25 +1,43 @@
-"""SmolLM2 as a GGUF file, and llama.cpp's server on loopback."""
+"""GGUF files, and the real llama.cpp and Ollama on loopback."""
 
+import functools
 import json
 import os
+import shutil
 import socket
 import subprocess
 import time
-import urllib.request
 from contextlib import contextmanager, suppress
 
 import gguf
+import torch
 import transformers
+import urllib3
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Half-precision caches and flash attention would round the results.
 EXACT = ("-ctk", "f32", "-ctv", "f32", "-fa", "off")
 
 
-def write_gguf(path, name=SMOL):
-    network = transformers.AutoModelForCausalLM.from_pretrained(name, dtype="float32")
-    tokenizer, config = transformers.AutoTokenizer.from_pretrained(name), network.config
-    writer = gguf.GGUFWriter(path, "llama")
+def smol():
+    network = transformers.AutoModelForCausalLM.from_pretrained(SMOL, dtype="float32")
+    return network, transformers.AutoTokenizer.from_pretrained(SMOL)
+
+
+@functools.cache
+def small():
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL)
+    size = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 2}
+    config = transformers.LlamaConfig(
+        vocab_size=len(tokenizer), num_hidden_layers=2, initializer_range=0.2, **size
+    )
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        return transformers.LlamaForCausalLM(config).eval(), tokenizer
+
+
+def write_gguf(path, network, tokenizer):
+    writer, config = gguf.GGUFWriter(path, "llama"), network.config
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
     writer.add_feed_forward_length(config.intermediate_size)
@@ -67,24 +85,48 @@ def free_port():
 
 @contextmanager
 def running(command, ready, **environment):
-    """A server, once the URL `ready` answers."""
+    """A server, once the URL `ready` answers. urllib3 heeds no proxy that the machine may have."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen(list(map(str, command)), env=os.environ | environment, **quiet)
     try:
         for _ in range(1200):
             assert process.poll() is None, f"{command[0]} did not start"
-            with suppress(OSError), urllib.request.urlopen(ready, timeout=5):
-                break
+            with suppress(urllib3.exceptions.HTTPError):
+                if urllib3.request("GET", ready, timeout=5, retries=False).status < 400:
+                    break
             time.sleep(0.1)
-        yield
+        yield process
     finally:
         process.terminate()
         process.wait()
 
 
 @contextmanager
-def llama_server(path, *options):
+def llama_process(path, *options):
+    """Its URL and its process. With a folder for `path`, it is a router to the models there."""
     url = f"http://127.0.0.1:{(port := free_port())}"
-    command = ["llama-server", "-m", path, "--host", "127.0.0.1", "--port", port, "--offline"]
-    with running([*command, "-c", 1024, "-np", 1, *EXACT, *options], f"{url}/health"):
+    command = ["llama-server", "--models-dir" if path.is_dir() else "-m", path, "--offline"]
+    command += ["--host", "127.0.0.1", "--port", port, "-c", 1024, "-np", 1, *EXACT, *options]
+    # A router would also offer whatever the user has downloaded.
+    with running(command, f"{url}/health", LLAMA_CACHE=str(path.parent / "none")) as process:
+        yield url, process
+
+
+@contextmanager
+def llama_server(path, *options):
+    with llama_process(path, *options) as (url, _):
         yield url
+
+
+@contextmanager
+def ollama(home, **recipes):
+    """With a model for each Modelfile. Without its cloud, it asks nothing of any other host."""
+    host = f"127.0.0.1:{free_port()}"
+    settings = {"OLLAMA_HOST": host, "HOME": str(home), "OLLAMA_MODELS": str(home / "models")}
+    settings |= {"OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": "512"}
+    with running(["ollama", "serve"], f"http://{host}/api/version", **settings):
+        for name, recipe in recipes.items():
+            (home / "Modelfile").write_text(recipe)
+            command = [shutil.which("ollama"), "create", name, "-f", home / "Modelfile"]
+            subprocess.run(command, env=settings, check=True, capture_output=True)
+        yield f"http://{host}"

@@ -7,6 +7,7 @@ import pytest
 
 import rather
 from rather import RatherError
+from rather.core.errors import Outage
 from rather.explorer.serve import build
 from tests import tiny
 
@@ -15,12 +16,22 @@ ROWS = [f"the {word} is" for word in tiny.WORDS[:12]]
 KEY = "sk-very-secret"
 
 
-@pytest.mark.parametrize("fault", [429, 500, 503, "stall", "cut"])
-def test_a_passing_fault_is_retried(vllm, fault, short_timeout):
+@pytest.mark.parametrize("fault", [429, 500, 503, 529, "cut"])
+def test_a_passing_fault_is_retried(vllm, fault):
     served = rather.connect(vllm.url)
-    expected, vllm.faults, start = served.explain(**ASKED), [fault], time.monotonic()
+    expected, vllm.faults = served.explain(**ASKED), [fault]
     assert served.explain(**ASKED) == expected and not vllm.faults
-    assert fault != 429 or time.monotonic() - start >= 1  # as Retry-After asked
+
+
+@pytest.mark.parametrize(
+    ("header", "least"),
+    [("1.5", 1.5), ("soon", 0), ("nan", 0), ("Sun, 06 Nov 1994 08:49:37 GMT", 0)],
+)
+def test_retry_after_is_heeded_in_any_form(vllm, header, least):
+    served = rather.connect(vllm.url)
+    vllm.faults, start = [lambda *_: (429, {}, header)], time.monotonic()
+    assert served.candidates("the dog") and not vllm.faults
+    assert time.monotonic() - start >= least
 
 
 @pytest.mark.parametrize(
@@ -29,20 +40,22 @@ def test_a_passing_fault_is_retried(vllm, fault, short_timeout):
         (500, "answered 500"),
         (307, "redirects"),
         ("stall", "stopped answering"),
+        (lambda *_: (429, {}, "3600"), "answered 429"),
+        (lambda *_: (200, {"error": {"message": "No capacity"}}), "failed: No capacity"),
         ("cut", "broke off"),
         ("bare", "no log-probabilities"),
     ],
 )
-def test_a_lasting_fault_is_named(vllm, fault, message, short_timeout):
+def test_a_lasting_fault_is_named(vllm, fault, message):
     vllm.faults = [fault] * 99
-    with pytest.raises(RatherError, match=message):
-        rather.connect(vllm.url)
+    with pytest.raises(Outage, match=message):
+        rather.connect(vllm.url, timeout=1 if fault == "stall" else 60)
 
 
 def test_a_prompt_that_is_too_long_or_cut(exact, chat_api):
     for fake in (exact, chat_api):
         served = rather.connect(fake.url)
-        with pytest.raises(RatherError, match="100"):
+        with pytest.raises(RatherError, match="takes 9[08]|is 100 tokens"):
             served.candidates("dog " * 200)
         fake.cuts = True
         with pytest.raises(RatherError, match="The server read"):

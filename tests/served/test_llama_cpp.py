@@ -19,7 +19,7 @@ CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": 
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    path = real.write_gguf(tmp_path_factory.mktemp("gguf") / "smol.gguf")
+    path = real.write_gguf(tmp_path_factory.mktemp("gguf") / "smol.gguf", *real.smol())
     with real.llama_server(path, "-t", 1) as url:
         yield rather.connect(url)
     path.unlink()

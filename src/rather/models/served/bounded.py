@@ -157,7 +157,7 @@ class Bounded(Causal):
         return encoded
 
     def _reads_as_one_token(self, spelling: str) -> bool | None:
-        """As characters, each copy would be two tokens or more. None if the server does not count."""
+        """As characters, each copy is two tokens or more. None if the server does not count."""
         once, more = (self._first(self._plain(f"a{spelling * n}a")).prompt_tokens for n in (1, 5))
         return more - once <= 4 if once else None
 

@@ -4,8 +4,9 @@ import contextvars
 import json
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlencode, urlsplit
@@ -15,7 +16,7 @@ import urllib3
 from rather.core import progress
 from rather.core.errors import Outage, RatherError
 from rather.models.served import secrets
-from rather.models.served.transport import Transport
+from rather.models.served.transport import TICK, Transport
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -133,9 +134,13 @@ class Client:
 
         with ThreadPoolExecutor(workers) as pool:
             try:
-                for result in pool.map(watched, items):
+                futures = deque(pool.submit(watched, item) for item in items)
+                while futures:
+                    # On Windows, or if another thread gets it, a signal ends no endless wait.
+                    if not wait([futures[0]], TICK).done:
+                        continue
                     progress.describe(f"{self.requests:,} requests, {self.tokens:,} tokens")
-                    yield result
+                    yield futures.popleft().result()
             finally:
                 over.set()
                 pool.shutdown(cancel_futures=True)

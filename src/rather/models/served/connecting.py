@@ -30,7 +30,11 @@ def is_url(name: object) -> bool:
     return isinstance(name, str) and name.strip().lower().startswith(("http://", "https://"))
 
 
-def connect(client: Client, model: str | None, tokenizer: Tokenizer | None) -> Backend:
+def connect(
+    url: str, model: str | None, tokenizer: Tokenizer | None, api_key: str | None, **asking: Any
+) -> Backend:
+    """`asking` are the client's other options."""
+    client = Client(url, api_key, **asking)
     card = _card(client, model or client.fragment)
     if (kind := DIALECTS.get(card.get("owned_by", ""))) is None:
         if tokenizer is not None:

@@ -12,6 +12,7 @@ from rather.models.served.dialect import TOP
 _FIELDS = {"tools": "tools"} | dict.fromkeys(
     ("think", "thinking", "enable_thinking", "reasoning_effort"), "think"
 )
+_DRAWS = 6
 
 
 class Ollama(ChatApi):
@@ -29,8 +30,13 @@ class Ollama(ChatApi):
         return {"think": False} | {_FIELDS[name]: value for name, value in options.items()}
 
     def first(self, request: Request, temperature: float = 1) -> Step:
-        # Greedy, because it gives no list with an end token or half a character.
         reply = self._reply(request, 1, top_k=1, temperature=temperature)
+        # It gives no list with a token that it holds back: an end token, half a character or a
+        # tag. The list is from before sampling, so any other token will bring it.
+        for seed in range(1, _DRAWS + 1):
+            if reply.get("logprobs"):
+                break
+            reply = self._reply(request, 1, top_k=1000, top_p=1, temperature=100, seed=seed)
         return step(reply.get("logprobs"), reply.get("message", {}), reply["prompt_eval_count"])
 
     def write(self, request: Request, most: int) -> Written:

@@ -28,7 +28,8 @@ MOST_AT_ONCE = 8
 PAUSES = (0.0, 1.0, 2.0, 4.0, 8.0)
 # Seconds after which a wait says what it is for.
 LONG_WAIT = 5.0
-_CONNECT, _TICK = 10, 0.1
+# Seconds between looks at the clock, and for a connection to open.
+TICK, _CONNECT = 0.1, 10
 _PASSING = {408, 429, 500, 502, 503, 504, 520, 522, 524, 529}
 _THREAD = "rather-request"
 
@@ -68,7 +69,7 @@ class Transport:
             until = time.monotonic() + pause
             while (left := until - time.monotonic()) > 0:
                 self._say("to take a request that it turned away", began)
-                time.sleep(min(left, _TICK))
+                time.sleep(min(left, TICK))
         assert isinstance(reply, exceptions.HTTPError)
         raise Outage(f"{self._address} {self._failure(reply)}")
 
@@ -101,7 +102,7 @@ class Transport:
     def _awaited(
         self, future: Future[BaseHTTPResponse | exceptions.HTTPError], began: float
     ) -> BaseHTTPResponse | exceptions.HTTPError:
-        while not wait([future], _TICK).done:
+        while not wait([future], TICK).done:
             if time.monotonic() - began >= self._timeout:
                 return exceptions.TimeoutError()
             self._say("to answer", began)
