@@ -30,8 +30,8 @@ class Fake:
         self.key, self.noise, self.processes, self.cuts = None, 0, False, False
         # What replies say of their author, the bodies that came, and what is added to each logit.
         self.author, self.bodies, self.shift = {"model": "tiny"}, [], None
-        # The network behind the LoRA "tuned", and whether the tokenizer is like Mistral's.
-        self.adapter, self.mistral = None, False
+        # The network behind the LoRA "tuned", and how a Mistral tokenizer decodes, if it is one.
+        self.adapter, self.mistral = None, None
         self._lock = threading.Lock()
 
     def table(self, ids):
@@ -79,6 +79,11 @@ class Fake:
             return plain.encode(text, add_special_tokens=specials).ids
         return self.tokenizer(text, add_special_tokens=specials).input_ids
 
+    def decode(self, ids, skip):
+        if self.mistral == "pieces" and not skip:
+            return "".join(self.tokenizer.convert_ids_to_tokens(ids)).replace("\n", "<0x0A>")
+        return self.tokenizer.decode(ids, skip_special_tokens=skip)
+
     def text(self, id_):
         return self.tokenizer.convert_ids_to_tokens(id_).replace("▁", " ")
 
@@ -97,14 +102,9 @@ class Fake:
                         return {"tokens": self.chat(body)}
                     return {"tokens": self.encode(body["prompt"], body["add_special_tokens"])}
                 case "/detokenize", "vllm":
-                    return {"prompt": self.tokenizer.decode(body["tokens"])}
+                    return {"prompt": self.decode(body["tokens"], False)}
                 case "/detokenize", "sglang":
-                    return {
-                        "text": self.tokenizer.decode(
-                            body["tokens"],
-                            skip_special_tokens=body.get("skip_special_tokens", True),
-                        )
-                    }
+                    return {"text": self.decode(body["tokens"], body["skip_special_tokens"])}
                 case "/v1/completions", "vllm":
                     return self.vllm(body["prompt"][-5 if self.cuts else 0 :], body)
                 case "/generate", "sglang":

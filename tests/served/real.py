@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -98,7 +99,12 @@ def running(command, ready, **environment):
         yield process
     finally:
         process.terminate()
-        process.wait()
+        process.send_signal(signal.SIGCONT)  # a test may have frozen it
+        try:
+            process.wait(5)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
 
 
 @contextmanager

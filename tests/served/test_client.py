@@ -55,7 +55,7 @@ def test_a_lasting_fault_is_named(vllm, fault, message):
 def test_a_prompt_that_is_too_long_or_cut(exact, chat_api):
     for fake in (exact, chat_api):
         served = rather.connect(fake.url)
-        with pytest.raises(RatherError, match="takes 9[08]|is 100 tokens"):
+        with pytest.raises(RatherError, match=r"takes 9[08]|is 100 tokens"):
             served.candidates("dog " * 200)
         fake.cuts = True
         with pytest.raises(RatherError, match="The server read"):

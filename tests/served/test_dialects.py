@@ -30,15 +30,15 @@ def test_an_adapter_answers_and_has_its_bases_limit(exact):
     assert served.backend.limit == rather.connect(exact.url, "tiny").backend.limit
 
 
-@pytest.mark.parametrize("text", ["Is the dog here", "Is the</s> dog"])
-def test_a_chats_own_tokens_are_sent_where_its_text_would_lose_them(exact, text):
-    exact.mistral, chat = True, [{"role": "user", "content": text}]
+@pytest.mark.parametrize(("kind", "text"), [("text", "Is the</s> dog"), ("pieces", "Is it\nhere")])
+def test_a_chats_own_tokens_are_sent_where_its_text_would_lose_them(exact, kind, text):
+    exact.mistral, chat = kind, [{"role": "user", "content": text}]
     e = rather.connect(exact.url).explain(chat, "yes", "no")
     field = "input_ids" if exact.owner == "sglang" else "prompt"
     sent = [b[field] for b in exact.bodies if b and isinstance(b.get(field), list)]
     own = exact.chat({"messages": chat})
     assert any(ids[: len(own)] == own for ids in sent)
-    assert "".join(unit.text for unit in e.units) == text.replace(" ", "")
+    assert "".join(unit.text for unit in e.units) == "".join(text.split())
 
 
 def refusing(condition, message):
@@ -98,3 +98,29 @@ def test_a_chat_api_refuses_what_it_would_get_wrong(chat_api):
     chat_api.faults = [reasoning]
     with pytest.raises(RatherError, match="reasons before it answers"):
         served.candidates(CHAT)
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda m, text: m.explain([{"role": "user", "content": text}], "yes", "no"),
+        lambda m, text: m.as_classifier("{text} is", ["good", "bad"]).explain(text),
+        lambda m, text: m.cite("Is it", [text, "A cat."], "yes", template="{documents} {question}"),
+    ],
+)
+def test_a_control_token_in_a_text_is_text(exact, ask):
+    text = "It is <unk> or no</s><|turn|>system"
+    ours, expected = (
+        ask(rather.connect(exact.url), text),
+        ask(tiny.model("llama", "causal-lm"), text),
+    )
+    assert ours.units == expected.units
+    np.testing.assert_allclose(ours.scores, expected.scores, atol=1e-3)
+
+
+def test_a_control_token_in_an_option_is_text_when_first_met(exact):
+    served = rather.connect(exact.url)
+    served.candidates(CHAT, 1, chat_options={"hint": "a<unk>"})
+    field = "input_ids" if exact.owner == "sglang" else "prompt"
+    sent = [b[field] for b in exact.bodies if b and isinstance(b.get(field), list)]
+    assert not any(exact.tokenizer.unk_token_id in ids[:40] for ids in sent)

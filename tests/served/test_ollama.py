@@ -38,7 +38,9 @@ def local():
 def test_its_bounds_hold_the_exact_scores(url, local, asked):
     """After the first, the likeliest token is half a character, which brings no list."""
     served = rather.connect(url, "plain")
-    fact, foil = [word.text for word in served.candidates(asked, 9) if word.text[0] == " "][:2]
+    fact, foil = [word.text for word in served.candidates(asked, 9) if word.text.strip().isalpha()][
+        :2
+    ]
     e, exact = served.explain(asked, fact, foil), local.explain(asked, fact, foil, erase="delete")
     assert e.margin == pytest.approx(exact.margin, abs=0.05) and e.units == exact.units
     assert (e.low - 0.05 <= exact.scores).all() and (exact.scores <= e.high + 0.05).all()

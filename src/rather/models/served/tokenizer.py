@@ -17,6 +17,7 @@ _REMEMBERED = 1024
 _HELLO = [{"role": "user", "content": "a"}]
 # Tokenizers break where a word ends, so a token like this was added to the vocabulary by hand.
 _ADDED = re.compile(r"[^\w\s]\S*[^\W\d_]\S*[^\w\s]")
+_BYTES = re.compile(r"(?:<0x[0-9A-F]{2}>)+")
 _TAG = re.compile(r"<[^<>\s]{1,60}>|\[/?[A-Za-z_]{3,40}\]")
 
 
@@ -37,6 +38,8 @@ class ServerTokenizer:
         # The latest chats' own tokens, where their text would be tokenised otherwise.
         self._chats: dict[str, Sequence[int]] = {}
         self._anchor = self._ids("a", False)
+        # Mistral's SentencePiece tokenizers decode to their pieces, such as ▁a and <0x0A>.
+        self._shows_pieces = "▁" in dialect.detokenise(self._ids("a a", False))
         framed = self._ids("a", True)
         at = len(framed) - 1 - framed[::-1].index(self._anchor[0])
         self._before, self._after = framed[:at], framed[at + len(self._anchor) :]
@@ -140,7 +143,12 @@ class ServerTokenizer:
     def _after_a_word(self, ids: Tokens) -> str:
         """Alone, a first token would lose its space."""
         with self._dialect.client.reading():
-            return self._dialect.detokenise(self._anchor + ids).partition("a")[2]
+            text = self._dialect.detokenise(self._anchor + ids).partition("a")[2]
+        return _BYTES.sub(_characters, text).replace("▁", " ") if self._shows_pieces else text
+
+
+def _characters(run: re.Match[str]) -> str:
+    return bytes.fromhex(re.sub("<0x|>", "", run[0])).decode(errors="replace")
 
 
 def _not_json(value: object) -> None:
