@@ -145,7 +145,13 @@ def wrap(
 
 
 def connect(
-    url: str, model: str | None = None, tokenizer: Any = None, api_key: str | None = None
+    url: str,
+    model: str | None = None,
+    tokenizer: Any = None,
+    api_key: str | None = None,
+    *,
+    timeout: float = 300,
+    extra_body: Mapping[str, Any] | None = None,
 ) -> "Model":
     """Use a language model behind llama.cpp, vLLM, SGLang, Ollama or an OpenAI-style chat API.
 
@@ -154,9 +160,13 @@ def connect(
         model: Which of its models, if it has several. It may also follow the URL, after a #.
         tokenizer: A transformers tokenizer, or its name, in place of the server's own.
         api_key: By default, the variable RATHER_API_KEY.
+        timeout: The most seconds to wait for one reply, retries included.
+        extra_body: Fields to add to every request, such as a router's choice of provider.
     """
     own = None if tokenizer is None else loading.tokenizer_from(tokenizer)
-    return Model(connecting.connect(url, model, own, api_key))
+    return Model(
+        connecting.connect(url, model, own, api_key, timeout=timeout, extra_body=extra_body)
+    )
 
 
 def as_model(

@@ -28,7 +28,8 @@ _model = functools.partial(option, "Model")
 _reading = functools.partial(option, "Reading the input")
 _method = functools.partial(option, "Method")
 _output = functools.partial(option, "Output")
-_LOCAL = ("task", "device", "device_map", "dtype", "revision", "batch_tokens", "trust_remote_code")
+_FOR_A_SERVER = ("tokenizer", "timeout", "extra_body")
+_FOR_HERE = ("task", "device", "device_map", "dtype", "revision", "batch_tokens")
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class Loading(Group):
         ),
     ] = None
     tokenizer: Annotated[str | None, _model("With a URL: use this in place of its own.")] = None
+    timeout: Annotated[
+        float | None, _model("With a URL: seconds to wait for one reply. Default: 300.")
+    ] = None
+    extra_body: Annotated[str | None, _model("With a URL: JSON to add to each request.")] = None
     batch_tokens: Annotated[int | None, _model("Tokens in one batch; bounds memory.")] = None
     trust_remote_code: Annotated[
         bool, _model("Run the checkpoint's own code.", "--trust-remote-code")
@@ -86,12 +91,6 @@ class Loading(Group):
     def __post_init__(self) -> None:
         if self.template is not None and self.labels is None and "{documents}" not in self.template:
             raise RatherError("--template needs the words to answer with: --labels yes,no.")
-        for name in _LOCAL if self.tokenizer else ():
-            if name in self.given():
-                raise RatherError(
-                    f"`{name}` is for a model that runs here, and `tokenizer` for a server. "
-                    "Leave one out."
-                )
         if self.tokenizer and self.labels and not self.template:
             raise RatherError("A server's model has no labels. Add --template, or leave them out.")
         Settings.of(self._reading())
@@ -102,8 +101,8 @@ class Loading(Group):
 
         labels = None if self.labels is None else [each.strip() for each in self.labels.split(",")]
         model = (
-            connect(name, tokenizer=self.tokenizer)
-            if self.tokenizer
+            connect(name, **connecting)
+            if (connecting := self._connecting(name))
             else load(
                 name,
                 task=cast("Task | None", self.task),
@@ -136,6 +135,20 @@ class Loading(Group):
         """How each question is read. With a template, the classifier itself knows most of that."""
         reading, classifying = self._reading(), self.template and self.labels
         return {k: v for k, v in reading.items() if k == "truncate" or not classifying}
+
+    def _connecting(self, name: str) -> dict[str, Any]:
+        given = self.given()
+        connecting = {key: given[key] for key in _FOR_A_SERVER if key in given}
+        if connecting and "://" not in name:
+            raise RatherError(f"`{next(iter(connecting))}` is for a server's URL. Leave it out.")
+        for key in (key for key in _FOR_HERE if connecting and key in given):
+            raise RatherError(f"`{key}` is for a model that runs here. Leave it out.")
+        if self.extra_body is not None:
+            try:
+                connecting["extra_body"] = json.loads(self.extra_body)
+            except ValueError:
+                raise RatherError("""--extra-body must be JSON: '{"seed": 1}'.""") from None
+        return connecting
 
     def _reading(self) -> dict[str, Any]:
         reading = {name: value for name, value in self.given().items() if name in READING}
