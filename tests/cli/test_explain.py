@@ -105,7 +105,7 @@ def test_generate_then_ask_about_a_word(cli, lm):
     question = ["explain", lm, "the dog", "--max-new-tokens", "8", "--json"]
     written = json.loads(cli(*question, "--generate").out)
     assert written["answer"] == rather.load(lm).generate("the dog", 8)
-    result = json.loads(cli(*question, "--word", "1", "--foil", "quiz").out)
+    result = json.loads(cli(*question, "--word", "@1", "--foil", "quiz").out)
     assert result["fact"].strip() == written["words"][1]
     assert result["segments"][1]["text"].strip() == written["words"][0]
 

@@ -86,7 +86,7 @@ def test_a_bad_call():
     refused("{text}", lm.as_classifier, "Review:", ["a", "b"])
     refused("share an outcome", lm.as_classifier, "{text}", {"a": "yes", "b": "yes"})
     refused("no {text_pair}", lm.as_classifier("{text}", ["a", "b"]).explain, ("a", "b"))
-    refused("Give its index: 0, 2", lm.explain_word, "a", " is it is", "is")
+    refused("Give its index: @0, @2", lm.explain_word, "a", " is it is", "is")
     refused("needs its tokenizer", rather.wrap, tiny.parts(*MODELS["lm"])[0])
     refused("is a causal-lm model", rather.wrap, *tiny.parts(*MODELS["lm"]), task="classifier")
     refused("not reorder", rather.wrap, *tiny.parts(*MODELS["nli"]), labels=tiny.LABELS[::-1])

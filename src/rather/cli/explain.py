@@ -57,7 +57,8 @@ def explain(
         bool, typer.Option("--generate", help="Print the model's answer, with numbered words.")
     ] = False,
     word: Annotated[
-        str | None, typer.Option(help="Explain this word of the answer: its text or number.")
+        str | None,
+        typer.Option(help="Explain this word of the answer: its text, or @ and its index."),
     ] = None,
     max_new_tokens: Annotated[int, typer.Option(help="The longest answer.")] = MAX_NEW_TOKENS,
     flip: Annotated[
@@ -108,9 +109,8 @@ def explain(
             _print_answer(answer, output)
             return
         quote(answer.strip(), "Answer: ")
-        which = int(word) if word.isdecimal() else word
         about_word = loaded._generator("--word").about_word
-        questions = [about_word(question, answer, which) for question in questions]
+        questions = [about_word(question, answer, word) for question in questions]
 
     with showing_progress("Explaining"):
         results = _answer(loaded, questions, plain, flip)
@@ -159,7 +159,7 @@ def _print_answer(answer: str, output: Output) -> None:
         return
     numbered, done = Text(), 0
     for index, (_, end) in enumerate(words):
-        numbered.append(render.printable(answer[done:end])).append(f"[{index}]", "dim")
+        numbered.append(render.printable(answer[done:end])).append(f"[@{index}]", "dim")
         done = end
     console().print(numbered)
-    note("Ask about a word with --word NUMBER or --word TEXT, and --foil for its alternative.")
+    note("Ask about a word with --word @NUMBER or --word TEXT, and --foil for its alternative.")

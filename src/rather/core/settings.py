@@ -73,7 +73,7 @@ class Reading(TypedDict, total=False):
         truncate: Cut an input that is too long, and say what was cut.
         source_language: A multilingual translator's code for the input, such as "eng_Latn".
         target_language: Its code for the output.
-        at: For a tagger, the word to ask about: one that occurs once, or its index.
+        at: For a tagger, the word to ask about: one that occurs once, or its index (3 or "@3").
         tie_shared: For a ranker, erase a word that both texts contain from both at once.
     """
 

@@ -130,13 +130,13 @@ def select(segments: Sequence[Segment], choice: int | str | None) -> list[int]:
     indices = range(len(segments))
     if choice is None:
         return list(indices)
+    name = _OTHER_NAMES.get(str(choice), str(choice))
+    if chosen := [index for index in indices if segments[index].name == name]:
+        return chosen
     if isinstance(choice, numbers.Integral):
         if not -len(segments) <= choice < len(segments):
             raise RatherError(f"There is no segment {choice}. Choose 0 to {len(segments) - 1}.")
         return [indices[choice]]
-    name = _OTHER_NAMES.get(str(choice), choice)
-    if chosen := [index for index in indices if segments[index].name == name]:
-        return chosen
     raise unknown("segment", choice, [segment.name for segment in segments])
 
 
@@ -164,21 +164,37 @@ def occurrences(phrase: str, text: str, any_case: bool = False) -> list[tuple[in
 
 
 def find_word(text: str, word: str | int, what: str) -> tuple[int, int]:
-    """Where a word or phrase that occurs once stands in the `what`, or the word of that index."""
+    """Where a word or phrase that occurs once stands in the `what`, or the word of that index.
+
+    A text is always the word itself, even "3". An index is an int, or is typed as "@3".
+    """
     if not isinstance(text, str) or not (words := split(text, "word")):
         raise RatherError(f"The {what} has no words. Give it as text.")
-    if isinstance(word, numbers.Integral):
-        if not -len(words) <= word < len(words):
-            raise RatherError(f"The {what} has no word {word}. Choose 0 to {len(words) - 1}.")
-        return words[word]
-    found = occurrences(str(word), text) if str(word).strip() else []
+    found = occurrences(word, text) if isinstance(word, str) and word.strip() else []
+    if isinstance(word, numbers.Integral) or (not found and regex.fullmatch(r"@-?\d+", str(word))):
+        if (
+            not -len(words)
+            <= (index := int(word[1:] if isinstance(word, str) else word))
+            < len(words)
+        ):
+            raise RatherError(
+                f"The {what} has no word at index {index}. Choose @0 to @{len(words) - 1}, "
+                f"or give a word as text, such as '{index}'."
+            )
+        return words[index]
     if not found:
-        raise RatherError(f"The {what} has no {word!r}. Choose one of its words: {text[:200]!r}")
+        index_too = f", or @{word} for that index" if str(word).isdecimal() else ""
+        raise RatherError(
+            f"The {what} has no {word!r}. Choose one of its words{index_too}: {text[:200]!r}"
+        )
+    # The 3 that stands alone is meant before the one in 3.5.
+    starts, ends = map(set, zip(*words, strict=True))
+    found = [(start, end) for start, end in found if start in starts and end in ends] or found
     if len(found) > 1:
         indices = [sum(end <= start for _, end in words) for start, _ in found]
         raise RatherError(
             f"{word!r} occurs {len(found)} times in the {what}. "
-            f"Give its index: {', '.join(map(str, indices))}."
+            f"Give its index: {', '.join(f'@{index}' for index in indices)}."
         )
     return found[0]
 

@@ -85,7 +85,7 @@ class Loading(Group):
         None
     )
     target_language: Annotated[str | None, _reading("The same, for its output.")] = None
-    at: Annotated[str | None, _reading("For a tagger: the word, or its number from 0.")] = None
+    at: Annotated[str | None, _reading("For a tagger: the word, or its index from @0.")] = None
     tie_shared: Annotated[bool, _reading("For a ranker: erase shared words from both.")] = True
 
     def __post_init__(self) -> None:
@@ -152,8 +152,6 @@ class Loading(Group):
 
     def _reading(self) -> dict[str, Any]:
         reading = {name: value for name, value in self.given().items() if name in READING}
-        if "at" in reading:
-            reading["at"] = index_or_name(self.at)
         if "chat_options" in reading:
             try:
                 reading["chat_options"] = json.loads(self.chat_options or "{}")

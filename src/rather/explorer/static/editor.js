@@ -26,7 +26,7 @@ export class Editor {
     if (key === this.shown) return;
     this.shown = key;
     $("prefix").value = prefix;
-    $("at").value = at;
+    $("at").value = typeof at === "number" ? `@${at}` : at;
     this.draw(input ?? EMPTY[this.model.inputs[0]]);
   }
 
@@ -37,7 +37,7 @@ export class Editor {
     const prefix = $("prefix-field").hidden ? "" : $("prefix").value;
     const at = $("at").value.trim();
     const input = { text: texts[0], chat }[this.kind] ?? texts;
-    return { input, prefix: prefix || undefined, at: /^\d+$/.test(at) ? Number(at) : at || undefined };
+    return { input, prefix: prefix || undefined, at: at || undefined };
   }
 
   switchTo(kind) {

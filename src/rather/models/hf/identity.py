@@ -16,7 +16,7 @@ from rather.models.asking import decide
 from rather.models.backend import Backend
 from rather.models.hf.backend import NetworkBackend
 from rather.models.hf.engine import limits, quantised
-from rather.models.hf.rankers import Embedder
+from rather.models.hf.several_rows import SeveralRows
 from rather.models.prompted import Prompted
 
 # These say where a configuration came from, or repeat what the weights and labels show.
@@ -56,8 +56,8 @@ def fingerprint(backend: Any) -> str:
         facts.append([name, str(tensor.dtype), tensor.shape])
         for chunk in tensor.detach().contiguous().view(-1).split(_CHUNK):
             total.update(chunk.cpu().view(torch.uint8).numpy().data)
-    if isinstance(backend, Embedder):
-        facts.append(backend.layout.files)
+    if isinstance(backend, SeveralRows):
+        facts += backend.facts()
     if isinstance(backend, Prompted):
         facts += [backend._prompt.texts, _settings(backend._prompt.settings), backend._groups]
     total.update(json.dumps(facts, default=str).encode())

@@ -5,12 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+import regex
+
 from rather.core import units
 from rather.core.edits import Tokens
 from rather.core.errors import RatherError
 from rather.core.question import Question
 from rather.core.units import Unit
 from rather.models.text.encoding import Encoded
+
+_MARK = regex.compile(r"[\p{P}|]")
 
 
 class Alignment:
@@ -55,11 +59,20 @@ class Alignment:
         shared = (same for same in words.values() if same[0].segment != same[-1].segment)
         return {unit: same for same in shared for unit in same}
 
+    def _without_shared_punctuation(self, found: list[Unit]) -> list[Unit]:
+        """Marks that both of a ranker's texts use are no difference, but would lead in bulk."""
+        question = self.encoded.question
+        if not (question.rivals and question.settings.tie_shared):
+            return found
+        fact, foil = (set(_MARK.findall(text)) for text in question.texts[-2:])
+        shared, first = fact & foil, len(self._segments) - 2
+        return [u for u in found if u.segment < first or not set(u.text) <= shared] or found
+
     def units(self) -> list[Unit]:
         """The units that the settings ask for, without n-grams."""
         unit = self.encoded.question.settings.unit
         if isinstance(unit, str):
-            found = self.split(unit)
+            found = self._without_shared_punctuation(self.split(unit))
         else:
             found = [
                 self._checked(units.locate(span, self._segments, self._among)) for span in unit

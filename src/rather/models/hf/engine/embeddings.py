@@ -59,7 +59,8 @@ def _end_to_end(parts: Sequence[Tensor]) -> Tensor:
 def word_embeddings(model: Any) -> list[nn.Module]:
     """In BART and T5 each stack has its own module, and `get_input_embeddings()` never runs."""
     if not model.config.is_encoder_decoder:
-        return [model.get_input_embeddings()]
+        alone = getattr(getattr(model, "encoder", None), "embed_tokens", None)  # as T5's encoder
+        return [alone or model.get_input_embeddings()]
     modules = dict(model.named_modules(remove_duplicate=False))
     found = [m for name, m in modules.items() if re.search(r"coder\.(.*\.)?embed_tokens$", name)]
     stacks = [m for name, m in modules.items() if name.endswith(("encoder", "decoder"))]
