@@ -5,11 +5,15 @@ any way of leaving the long one, and `REST` is the same with an empty short outc
 probability stays exact even when the long outcome takes nearly all of the short one's.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from rather.core.edits import Tokens
+from rather.core.errors import RatherError
+
+MAX_OUTCOME_TOKENS = 512
+SHARE_A_PREFIX = "Move what the outcomes share to the prefix."
 
 # The outcome's tokens so far, which the model reads after the input.
 Context: TypeAlias = Tokens
@@ -55,8 +59,24 @@ class Contrast:
         return list(groups.values())
 
 
+def branches(event: Event) -> Iterator[tuple[int, Term]]:
+    """For each term, how many steps it shares with the one before, and its other steps.
+
+    The ways of leaving a long outcome all begin with it, so together they add few steps each.
+    """
+    stem: Term = ()
+    for term in event:
+        shared = len(stem) if term[: len(stem)] == stem else 0
+        yield shared, term[shared:]
+        stem = term[:-1]
+
+
+def steps_of(event: Event) -> Iterator[Step]:
+    return (step for _, steps in branches(event) for step in steps)
+
+
 def contexts(event: Event) -> frozenset[Context]:
-    return frozenset(context for term in event for context, _ in term)
+    return frozenset(context for context, _ in steps_of(event))
 
 
 def columns(indices: Iterable[int]) -> Event:
@@ -79,15 +99,22 @@ def begins_with(members: Iterable[Tokens], rivals: Collection[Tokens] = ()) -> E
     terms: list[Term] = []
     for member in members:
         longer = shortest([rival for rival in rivals if extends(rival, member)])
-        ways_on: dict[Tokens, set[int]] = {}
-        for rival in longer:
-            for size in range(len(member), len(rival)):
-                ways_on.setdefault(rival[:size], set()).add(rival[size])
-        terms += [(*_path(node), (node, frozenset(ways))) for node, ways in ways_on.items()]
+        ways_on: dict[Context, tuple[Term, set[int]]] = {}
+        for path in map(_path, longer):
+            for node, token in path[len(member) :]:
+                ways_on.setdefault(node, (path, set()))[1].add(token)
+        terms += [
+            (*path[: len(node)], (node, frozenset(ways))) for node, (path, ways) in ways_on.items()
+        ]
         if not longer:
             terms.append(_path(member))
     return tuple(terms)
 
 
-def _path(tokens: Tokens) -> Term:
+def _path(tokens: Tokens) -> tuple[tuple[Context, int], ...]:
+    if len(tokens) > MAX_OUTCOME_TOKENS:
+        raise RatherError(
+            f"An outcome has {len(tokens):,} tokens and the limit is {MAX_OUTCOME_TOKENS}. "
+            + SHARE_A_PREFIX
+        )
     return tuple((tokens[:size], token) for size, token in enumerate(tokens))

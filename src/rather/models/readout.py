@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rather.core.edits import Tokens
 from rather.core.settings import Settings
-from rather.models.events import Context, Contrast, Event, Step, contexts
+from rather.models.events import Context, Contrast, Event, Step, branches, contexts, steps_of
 
 # What a backend looks up for one plan, and explained scalars.
 Values: TypeAlias = NDArray[Any]
@@ -66,25 +66,23 @@ class Readout:
         # An empty term is certain, so an empty `given` changes nothing.
         events = [contrast.fact, contrast.given or ((),), *contrast.narrowed.values(), *foils]
 
-        steps = [step for event in events for term in event for step in term]
+        steps, before, ends = _tree(events)
         logit = [contrast.logit] if contrast.logit else []
         wants = self._lay_out([*steps, *logit], contrast.first, bare_columns)
         watched = [Want(contrast.first, np.array(contrast.watched))] if contrast.watched else []
         self.full = Plan([*wants, *watched], contrast.softmax)
         self._logit = self._places[contrast.logit] if contrast.logit else None
 
-        # Flat tables: the value, normaliser and term of each step, and the event of each term.
-        terms = [(number, term) for number, event in enumerate(events) for term in event]
+        # Flat tables: each step's value and normaliser, and each term's last step and event.
         count = np.arange(len(bare_columns))
         self._value = _join([self._places[step] for step in steps], count)
         self._normaliser = _join(
             [self._normalisers[context] for context, _ in steps],
             np.full_like(count, self._normalisers.get(contrast.first, 0)),
         )
-        self._term = _join(
-            [n for n, (_, term) in enumerate(terms) for _ in term], len(terms) + count
-        )
-        self._event = _join([number for number, _ in terms], len(events) + count)
+        self._before = _join([0, *before], np.zeros_like(count))
+        self._last = _join(ends, 1 + len(steps) + count)
+        self._event = _join([n for n, own in enumerate(events) for _ in own], len(events) + count)
         self._events = len(events) + len(count)
 
         self._fact = np.zeros(self.size, np.int64)
@@ -133,7 +131,7 @@ class Readout:
 
     def extremes(self, low: Values, high: Values) -> Scores:
         """The lowest and highest scalars [2, foil], if the lean plan's values lie between these."""
-        own = [self._places[step] for term in self.contrast.fact for step in term]
+        own = [self._places[step] for step in steps_of(self.contrast.fact)]
         is_fact = np.isin(self._lean_places, own)
         corners = np.where([is_fact, ~is_fact], low, high)
         # Far enough below any real one, and unlike −inf it survives a subtraction.
@@ -176,9 +174,12 @@ class Readout:
         return {context for event in rivals for context in contexts(event)}, contrast.softmax
 
     def _event_scores(self, values: Tensor) -> Tensor:
-        term, event = (torch.as_tensor(t).to(values.device) for t in (self._term, self._event))
         steps = _at(values, self._value) - _at(values, self._normaliser)
-        terms = values.new_zeros(*values.shape[:-1], len(event)).index_add(-1, term, steps)
+        sums, before = torch.cat([values.new_zeros(*values.shape[:-1], 1), steps], -1), self._before
+        # Each round doubles how far back a step's sum reaches.
+        while before.any():
+            sums, before = sums + _at(sums, before), before[before]
+        terms, event = _at(sums, self._last), torch.as_tensor(self._event).to(values.device)
         if len(event) == self._events:
             return terms
         # A log-sum-exp within each event.
@@ -187,6 +188,21 @@ class Readout:
             -1, event.expand_as(terms), terms.detach(), "amax", include_self=False
         )
         return empty.index_add(-1, event, (terms - peak[..., event]).exp()).log() + peak
+
+
+def _tree(events: Iterable[Event]) -> tuple[list[Step], list[int], list[int]]:
+    """The steps, the one before each, and each term's last. They count from 1, and 0 is none."""
+    steps: list[Step] = []
+    before, ends, path = [], [], [0]
+    for event in events:
+        for shared, added in branches(event):
+            del path[shared + 1 :]
+            for step in added:
+                steps.append(step)
+                before.append(path[-1])
+                path.append(len(steps))
+            ends.append(path[-1])
+    return steps, before, ends
 
 
 def _at(values: Tensor, places: NDArray[np.int64]) -> Tensor:
