@@ -3,7 +3,8 @@
 1. Group neighbouring units into passages.
 2. Run each passage alone, which finds every copy of a piece of evidence. Also run the first one,
    two, three... passages, which finds one that counts only after an earlier one. These contexts
-   share their start, so a causal model computes them all in about one pass.
+   share their start, so a causal model computes them all in about one pass. Many passages are
+   added a stretch at a time, and only a stretch that hides such a one is gone through again.
 3. For a passage of that second kind, try each earlier one as its partner.
 4. Keep the best few passages. Run random halves of their units, and fit a sparse linear model.
    Its weights estimate each unit's mean effect where the others are missing at random.
@@ -34,6 +35,8 @@ _SUBSETS, _SUBSETS_PER_UNIT = 20, 1.5
 _SPARSITY = 0.01
 _FEWEST_SUBSETS = 8
 _INTERACTING = 5
+# A context for every start of the documents would take the square of their length.
+_STRETCHES = 32
 
 
 class Sources(NamedTuple):
@@ -84,18 +87,31 @@ def _screen(
     measure: Measure, blocks: Sequence[Context], signed: bool, spare: int | None
 ) -> tuple[list[Context], int]:
     """The passages to look into, and how many contexts the search for partners took."""
-    starts = list(itertools.accumulate(blocks, frozenset.union, initial=frozenset[int]()))
-    values = measure([*starts, *blocks])
-    steps, alone = np.diff(values[: len(starts)], axis=0), values[len(starts) :]
+
+    def both_ways(contexts: Sequence[Context]) -> Scores:
+        values = measure(contexts)
+        return np.hstack([values, -values[:, :1]]) if signed else values
+
+    cuts, starts = _starts(blocks, 0, len(blocks))
+    reached, alone = np.split(both_ways([*starts, *blocks]), [len(starts)])
     # Any text at all changes the prompt's look, so a passage is compared with the others.
-    alone = alone - _usual(alone, values[0])
+    alone = alone - _usual(alone, reached[0])
+    steps, notable = alone.copy(), np.maximum(1, np.abs(reached[-1] - reached[0]) / 4)
+    while True:
+        rises, single = np.diff(reached, axis=0), np.diff(cuts) == 1
+        steps[cuts[:-1][single]] = rises[single]
+        hidden = rises - np.maximum.reduceat(alone[: cuts[-1]].clip(min=0), cuts[:-1]) - notable
+        hidden[single] = 0
+        if hidden.max() <= 0:
+            break
+        stretch = hidden.max(axis=1).argmax()
+        cuts, starts = _starts(blocks, cuts[stretch], cuts[stretch + 1])
+        reached = both_ways(starts)
     steps[0] = alone[0]
-    if signed:
-        steps, alone = (np.hstack([each, -each[:, :1]]) for each in (steps, alone))
-    gains, total = np.maximum(steps, alone), np.abs(values[len(blocks)] - values[0])
+    gains, targets = np.maximum(steps, alone), alone.shape[1] - signed
 
     wide = max(_KEPT, (spare or 0) // 10)
-    counts = [wide - 1 if signed else wide, *[1] * (values.shape[1] - 1), *[wide - 1] * signed]
+    counts = [wide - 1 if signed else wide, *[1] * (targets - 1), *[wide - 1] * signed]
     kept: set[int] = set()
     for own, count in zip(gains.T, counts, strict=True):
         order = np.argsort(-own, kind="stable")
@@ -104,13 +120,22 @@ def _screen(
             kept.update(n for n in order[:_MOST_COPIES].tolist() if own[n] >= 0.7 * own.max())
 
     # What a passage adds after the earlier ones, beyond what it gives alone, it owes to a partner.
-    owed = (steps - alone.clip(min=0))[:, : len(total)] - np.maximum(1, total / 4)
+    owed = (steps - alone.clip(min=0) - notable)[:, :targets]
     later, target = map(int, np.unravel_index(owed.argmax(), owed.shape))
     if owed.max() <= 0 or not later or (spare is not None and spare - later < _FEWEST_SUBSETS):
         return [blocks[n] for n in kept], 0
     pairs = measure([each | blocks[later] for each in blocks[:later]])[:, target]
     kept |= {later, int((pairs - alone[:later, target].clip(min=0)).argmax())}
     return [blocks[n] for n in kept], later
+
+
+def _starts(
+    blocks: Sequence[Context], first: int, last: int
+) -> tuple[NDArray[np.int64], list[Context]]:
+    """Evenly spread counts of passages, and the context of the first so many."""
+    stretches = min(last - first, _STRETCHES)
+    cuts = first + np.arange(stretches + 1) * (last - first) // stretches
+    return cuts, [frozenset[int]().union(*blocks[:cut]) for cut in cuts]
 
 
 def _usual(alone: Scores, none: Scores) -> Scores:
