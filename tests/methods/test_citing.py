@@ -48,6 +48,14 @@ def test_what_pulls_each_way():
     assert (found.scores[0].argmax(), found.scores[0].argmin()) == (9, 30)
 
 
+def test_many_passages_take_linear_work_and_partners_are_still_found():
+    for seed in range(5):
+        pair = random.Random(seed).sample(range(1200), 2)
+        found, asked = planted(lambda kept, pair=pair: 20 * kept.issuperset(pair), seed, blocks=300)
+        assert set(np.argsort(-found.scores[0])[:2]) == set(pair)
+        assert sum(map(len, asked)) < 32 * 1200  # every start alone would be 150 times the whole
+
+
 def test_a_budget_caps_the_contexts():
     for budget in (32, 45, 100):
         _, asked = planted(lambda kept: 8 * (3 in kept and 40 in kept), 0, budget=budget)
@@ -89,7 +97,7 @@ def test_few_units_get_exact_mean_effects(lm):
         effects(lambda s: plain(s, "The cat is", " Yes.")), abs=1e-3
     )
     assert first.support == pytest.approx(plain(range(4), "Yes.") - plain((), "Yes."), abs=1e-3)
-    assert first.supported == (first.support >= 1) and first.top(1)[0].score == first.scores.max()
+    assert second.log_probability == pytest.approx(plain(range(4), second.text, " Yes."), abs=1e-3)
 
 
 def test_the_model_answers_through_its_chat_template_or_yours(tmp_path):
@@ -105,7 +113,7 @@ def test_the_model_answers_through_its_chat_template_or_yours(tmp_path):
     assert "<|turn|>user\nContext" in lm.cite("Is", ["No."], "yes").prompt
     c.save(tmp_path / "c.json")
     again = rather.read(tmp_path / "c.json")
-    assert again == c and again.claims[0].top(1) == c.claims[0].top(1)
+    assert again == c
 
 
 @pytest.mark.parametrize(
@@ -115,6 +123,7 @@ def test_the_model_answers_through_its_chat_template_or_yours(tmp_path):
         ({"documents": "a text"}, "must be a list"),
         ({"documents": [{"title": "a"}]}, "Each document"),
         ({"documents": ["the dog. " * 99]}, "model takes 128. Give fewer or shorter documents"),
+        ({"answer": "the dog " * 999}, "limit is 512. Cite a part at a time"),
         ({"foil": "yes"}, "share an outcome"),
         ({"template": "{question}"}, "{documents} and {question}"),
         ({"unit": "word"}, "Unknown unit"),
@@ -155,7 +164,7 @@ def test_the_command_reads_files_a_folder_or_a_table(cli, tmp_path):
     assert found[0]["prompt"] == "Cat\nThe cat is\nhere. No.\n\nDog\nA dog, a key.\nIs it"
 
 
-def test_a_run_cites_only_when_told_to(lm, tmp_path):
+def test_a_run_cites_only_when_told_to(lm, cli, tmp_path):
     rows = [
         {"question": "Is it", "docs": DOCUMENTS, "fact": "yes"},
         {"question": "Is he", "docs": json.dumps(DOCUMENTS), "fact": "no"},
@@ -174,19 +183,10 @@ def test_a_run_cites_only_when_told_to(lm, tmp_path):
     assert second.citation == lm.cite("Is he", DOCUMENTS, "no", template=TEMPLATE)
     assert "no documents" in bad.problem and next(iter(run)) == first.citation
     assert run.summary().explained == 2
+    assert run.explanation(second.line) == second.citation
+    shown = cli("show", tmp_path / "cited", "--line", second.line).out
+    assert "Where did “no” come from?" in shown and "Is he" in shown
+    assert "logit" not in shown + str(second.explanation)
     run.export(tmp_path / "rows.csv")
     assert "Is he" in (tmp_path / "rows.csv").read_text("utf-8")
     assert next(rather.run(lm, rows, tmp_path / "explained").rows()).citation is None
-
-
-@pytest.mark.browser
-def test_picking_a_claim_lights_its_sources(lm, browser):
-    c = lm.cite("Is it", DOCUMENTS, "Yes. The <b>cat is", template=TEMPLATE)
-    page = browser.new_page()
-    page.set_content(c.to_html())
-    for claim in c.claims:
-        page.get_by_label(claim.text).check()
-        pane = page.locator(".r-pane:visible")
-        assert ("No document supports" in pane.inner_text()) == (not claim.supported)
-        titles = [float(each.get_attribute("title")) for each in pane.locator(".r-unit").all()]
-        assert titles == pytest.approx(claim.scores * claim.supported, abs=0.01)

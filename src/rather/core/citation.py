@@ -13,32 +13,52 @@ from rather.core.result import Result
 from rather.core.settings import Settings
 from rather.core.units import Segment, Unit
 
-# A claim is supported if it loses this much log-probability without the documents.
+# These are in nats. They were chosen on the tuning half of experiments/supported_claims.py.
 SUPPORT = 1.0
+# The doubt that any claim may have, and the most that its support adds to that.
+_DOUBT, _EARNED = 6.0, 10.0
+# A true claim often opens in a way that the model would not have chosen.
+_OPENING = 5.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Claim:
     """One sentence of an answer, scored given the answer before it.
 
-    `support` is the log-probability that it loses when every document is deleted.
+    `support` is the log-probability that it loses when every document is deleted. An invented claim
+    has some too, if it borrows the documents' words. `doubt` is what gives that one away: the sum,
+    over its tokens, of any surprise that is left with the documents beyond what they took away.
     """
 
     text: str
     scores: Array
     log_probability: float
     support: float
+    doubt: float = 0.0
 
     @property
     def supported(self) -> bool:
-        return self.support >= SUPPORT
+        return self.support >= SUPPORT and self.doubt <= _DOUBT + min(self.support, _EARNED)
 
     def top(self, count: int = 5) -> list[Scored]:
-        """The units that support it most, highest score first."""
-        return highest(vars(self)["_units"], self.scores, count)
+        """The units that support it most, highest score first; none if it is unsupported."""
+        return highest(vars(self)["_units"], self.scores, count) if self.supported else []
 
     def __repr__(self) -> str:
         return f"<Claim: {self.text!r}, {'' if self.supported else 'un'}supported>"
+
+
+def weighed(text: str, scores: Array, informed: Array, uninformed: Array) -> Claim:
+    """A claim, from its tokens' log-probabilities with all the documents and with none."""
+    gains = informed - uninformed
+    doubts = (-informed - gains).clip(min=0)
+    return Claim(
+        text=text,
+        scores=scores,
+        log_probability=float(informed.sum()),
+        support=float(gains.sum()),
+        doubt=float(min(doubts[0], _OPENING) + doubts[1:].sum()),
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -92,8 +112,8 @@ class Citation(Result):
         return None if foil is None else self.log_probability - foil
 
     def top(self, count: int = 5) -> list[Scored]:
-        """The units that favour the answer most, highest score first."""
-        return highest(self.units, self.scores, count)
+        """The units that favour the answer most, highest first; none if no claim is supported."""
+        return highest(self.units, self.scores, count) if has_sources(self) else []
 
     def explanation(self, claim: Claim | None = None) -> Explanation:
         """The scores of the whole answer or of one claim, as an ordinary explanation."""
@@ -119,4 +139,18 @@ class Citation(Result):
 
     def __repr__(self) -> str:
         top = ", ".join(f"{unit.text[:40]!r} {score:+.2f}" for unit, score in self.top(3))
-        return f"<Citation of {self.answer[:40]!r}; top: {top}>"
+        return f"<Citation of {self.answer[:40]!r}; top: {top or 'none'}>"
+
+
+def has_sources(citation: Citation, claim: Claim | None = None) -> bool:
+    """Whether this claim is supported, or else any claim of the answer."""
+    return any(each.supported for each in ([claim] if claim else citation.claims))
+
+
+def credited(citation: Citation, claim: Claim | None = None) -> Explanation:
+    """The scores to show. What is unsupported has a best one too, but that would name a source."""
+    explanation = citation.explanation(claim)
+    if has_sources(citation, claim):
+        return explanation
+    for_the_foil = explanation.scores.clip(max=0) * explanation.settings.contrastive
+    return replace(explanation, scores=for_the_foil + 0.0)

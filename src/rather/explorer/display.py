@@ -52,12 +52,13 @@ def panel(explanation: Explanation, *, excerpts: bool = False) -> dict[str, Any]
 
 
 @display.register
-def _citation(citation: Citation) -> dict[str, Any]:
+def card(citation: Citation, *, excerpts: bool = False) -> dict[str, Any]:
     return {
         "question": _phrase(cited.title(citation)),
         "blocks": _blocks(cited.opening(citation)),
         "claims": [
-            {"name": _phrase(name), "blocks": _blocks(own)} for name, own in cited.panes(citation)
+            {"name": _phrase(name), "blocks": _blocks(own)}
+            for name, own in cited.panes(citation, excerpts)
         ],
         "notes": _notes(cited.notes(citation)),
     }
@@ -67,8 +68,11 @@ def _blocks(blocks: Iterable[doc.Block]) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = []
     for block in blocks:
         match block:
-            case doc.Paragraph(text):
-                found.append({"phrase": _phrase(text)})
+            case doc.Paragraph(text, style):
+                found.append({"phrase": _phrase(text), "strong": style == "strong"})
+            case doc.Legend(meanings, remark) if meanings:
+                keys = [{"tone": tone, "meaning": _phrase(said)} for tone, said in meanings.items()]
+                found.append({"keys": keys, "remark": remark})
             case doc.Stats(items):
                 found.append(
                     {"phrase": _phrase(doc.joined((doc.joined(i, " ") for i in items), " · "))}

@@ -1,7 +1,6 @@
 """Cites an answer: scores it and each of its sentences, with parts of the documents deleted."""
 
 import bisect
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,14 +9,14 @@ import numpy as np
 import torch
 
 from rather.core import progress, units
-from rather.core.citation import SUPPORT, Citation, Claim
+from rather.core.citation import SUPPORT, Citation, weighed
 from rather.core.documents import CHAT_TEMPLATE, TEXT_TEMPLATE, Documents, Template
 from rather.core.edits import Tokens
 from rather.core.errors import RatherError
 from rather.core.question import Question
 from rather.methods.sources import PASSAGE_CHARACTERS, Context, find_sources, passages
 from rather.models.backend import Query
-from rather.models.events import begins_with
+from rather.models.events import SHARE_A_PREFIX, begins_with
 from rather.models.generator import Generator
 from rather.models.readout import Readout, Scores
 from rather.models.text.encoding import SHORTEN
@@ -64,8 +63,8 @@ def cite(
     # Two contexts are kept back: for the drop, and for asking again.
     found = find_sources(scorer.targets, blocks, foil is not None, budget and budget - 2)
     top = np.argsort(-found.scores[0], kind="stable")[:_DROPPED].tolist()
-    ends = [everything, frozenset[int](), everything.difference(top)]
-    full, none, dropped = scorer.targets(ends)
+    nothing = frozenset[int]()
+    full, _, dropped = scorer.targets([everything, nothing, everything.difference(top)])
     noise = None if backend.repeatable else scorer.noise(everything)
     if noise and noise > 0.1 * np.abs(found.scores[0]).max():
         warnings.append(f"Asked again, the model's answer moves by {noise:.2g}, as scores may.")
@@ -87,11 +86,8 @@ def cite(
         foil_raised=None if foil is None else scorer.raises_the_foil(foils, blocks),
         drop=float(full[0] - dropped[0]),
         claims=tuple(
-            Claim(
-                text=text, scores=own, log_probability=float(after), support=float(after - before)
-            )
-            for text, own, after, before in zip(
-                scorer.claims, found.scores[1:], full[1:], none[1:], strict=True
+            map(
+                weighed, scorer.claims, found.scores[1:], *map(scorer.tokens, (everything, nothing))
             )
         ),
         prompt=scorer.encoded.prompt or whole.texts[0],
@@ -109,7 +105,7 @@ def cite(
 
 
 class _Scorer:
-    """`seen` has, for each context, the log-probability of the answer, the foil and each claim."""
+    """`seen` has, for each context, the log-probability of the answer, the foil and each token."""
 
     def __init__(
         self,
@@ -126,16 +122,15 @@ class _Scorer:
             sides = backend.sides(backend.encode(whole), answer, [] if foil is None else [foil])
             self.encoded = backend.encode(whole, sides.room)
         except RatherError as error:
-            fix = "Give fewer or shorter documents."
-            raise RatherError(str(error).replace(SHORTEN, fix)) from error
+            said = str(error).replace(SHORTEN, "Give fewer or shorter documents.")
+            raise RatherError(said.replace(SHARE_A_PREFIX, "Cite a part at a time.")) from error
         self.warnings = (*backend.warnings, *self.encoded.warnings, *sides.warnings)
         self.seen: dict[Context, Scores] = {}
 
         (ids,) = sides.fact_ids
         (steps,) = begins_with([ids])
-        self.claims, cuts = self._sentences(answer, ids)
-        events = [(steps[start:end],) for start, end in itertools.pairwise(cuts)]
-        foils = [*(sides.contrast.foils or [sides.contrast.fact]), *events]
+        self.claims, self._starts = self._sentences(answer, ids)
+        foils = [*(sides.contrast.foils or [sides.contrast.fact]), *(((step,),) for step in steps)]
         self._readout = Readout(replace(sides.contrast, foils=foils, watched=()), whole.settings)
 
     def targets(self, contexts: Sequence[Context]) -> Scores:
@@ -143,6 +138,10 @@ class _Scorer:
         new = [each for each in dict.fromkeys(contexts) if each not in self.seen]
         self.seen.update(zip(new, self._run(new), strict=True))
         return self._explained(np.array([self.seen[each] for each in contexts]))
+
+    def tokens(self, context: Context) -> list[Scores]:
+        """For each claim, its tokens' log-probabilities in a context that was run."""
+        return np.split(self.seen[context][2:], self._starts[1:])
 
     def noise(self, context: Context) -> float:
         return float(
@@ -156,7 +155,7 @@ class _Scorer:
 
     def _explained(self, table: Scores) -> Scores:
         scalar = table[:, 0] - table[:, 1] if self._contrastive else table[:, 0]
-        return np.column_stack([scalar, table[:, 2:]])
+        return np.column_stack([scalar, np.add.reduceat(table[:, 2:], self._starts, axis=1)])
 
     def _run(self, contexts: Sequence[Context]) -> list[Scores]:
         progress.expect(len(contexts))
@@ -167,7 +166,7 @@ class _Scorer:
         return [np.append(each.fact[0], each.foil) for each in found]
 
     def _sentences(self, answer: str, ids: Tokens) -> tuple[list[str], list[int]]:
-        """The claims, and the tokens at which they start and end."""
+        """The claims, and the tokens at which they start."""
         text, answer = self._backend.speller.text, answer.strip()
         claims, cuts, spans = [], [0], units.split(answer, "sentence")
         for n, (start, end) in enumerate(spans, 1):
@@ -176,4 +175,4 @@ class _Scorer:
             if (cut := len(ids) if n == len(spans) else cut) > cuts[-1]:
                 claims.append(answer[start:end])
                 cuts.append(cut)
-        return claims, cuts
+        return claims, cuts[:-1]

@@ -37,11 +37,12 @@ class Highlights(NamedTuple):
 
 
 def highlights(
-    explanation: Explanation, *, excerpts: bool = False, blind: bool = False
+    explanation: Explanation, *, excerpts: bool = False, blind: bool = False, full: float = 0
 ) -> Highlights:
     """The text coloured by its smallest units; with `excerpts`, only around the strongest.
 
     `blind` colours are on the scores' own scale, so that they do not give the margin away.
+    `full` is the score at full colour, for texts that share one scale.
     """
     units, scores, segments = explanation.units, explanation.scores, explanation.segments
     owners = [np.full(len(segment.text), _FREE) for segment in segments]
@@ -56,7 +57,7 @@ def highlights(
         span[span == _FREE] = _CUT
 
     largest = float(np.abs(scores[coloured]).max(initial=0))
-    scale = largest if blind else _scale(explanation, largest)
+    scale = full or (largest if blind else _scale(explanation, largest))
     strongest = sorted(coloured, key=lambda index: -abs(scores[index]))[:_EXCERPTS]
     passages = []
     for position, (segment, owner) in enumerate(zip(segments, owners, strict=True)):

@@ -104,7 +104,9 @@ def sides(explanation: Explanation) -> dict[Tone, Phrase]:
 def scores_a_logit(explanation: Explanation) -> bool:
     """Whether the scalar is a raw logit, as for one token or label of a model with weights."""
     settings, sizes = explanation.settings, list(map(len, explanation.fact_ids))
-    single = sizes == [1] or (not sizes and " | " not in explanation.fact)
+    # A citation keeps no tokens, and its answer is no label.
+    labelled = not sizes and explanation.model.task not in ("causal-lm", "seq2seq")
+    single = sizes == [1] or (labelled and " | " not in explanation.fact)
     plain = settings.score == "margin" and not settings.contrastive and explanation.model.log_odds
     return plain and single and explanation.model.dtype is not None
 

@@ -52,7 +52,8 @@ export class Citing {
   }
 }
 
-function card({ result, display }) {
+/** `file` names its exports, and `above` goes before its title. */
+export function card({ result, display }, file = "citation", above = null) {
   const sources = h("div.sources", { "aria-live": "polite" });
   const claims = display.claims.map(({ name }, n) => button(phrase(name), () => pick(n), {}, "claim"));
   function pick(chosen) {
@@ -60,10 +61,11 @@ function card({ result, display }) {
     fill(sources, display.claims[chosen].blocks.map(block));
   }
   pick(0);
-  const saving = (format) => button(format.toUpperCase(), () => save([result], format, "citation"), { "aria-label": `Export ${format.toUpperCase()}` });
+  const saving = (format) => button(format.toUpperCase(), () => save([result], format, file), { "aria-label": `Export ${format.toUpperCase()}` });
   return h(
     "article.card.panel",
     {},
+    above,
     h("div.card-head", {}, h("h2", {}, phrase(display.question)), h("div.actions", {}, ["html", "json"].map(saving))),
     display.blocks.map(block),
     claims.length > 1 && h("div.claims", { role: "group", "aria-label": "Claims" }, claims),
@@ -76,5 +78,6 @@ function block(each) {
   if (each.warnings) return warningBoxes(each.warnings);
   if (each.passages) return passages(each.passages);
   if (each.rows) return h("div.listed", {}, each.rows.flat().map((cell) => h("span", {}, phrase(cell))));
-  return h("p.note", {}, phrase(each.phrase));
+  if (each.keys) return h("p.note", {}, each.keys.map(({ tone, meaning }) => [h(`i.r-ramp.r-${tone}`), phrase(meaning), " · "]), each.remark);
+  return h(each.strong ? "p.verdict" : "p.note", {}, each.strong ? h("strong", {}, phrase(each.phrase)) : phrase(each.phrase));
 }

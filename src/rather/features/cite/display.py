@@ -1,8 +1,6 @@
 """The display of a citation. On a page, picking a claim lights its sources."""
 
-from dataclasses import replace
-
-from rather.core.citation import Citation, Claim
+from rather.core.citation import SUPPORT, Citation, Claim, credited, has_sources
 from rather.core.explanation import Explanation
 from rather.render import document as doc
 from rather.render import register, wording
@@ -30,14 +28,20 @@ def _document(citation: Citation) -> doc.Document:
     )
 
 
-def panes(citation: Citation) -> list[tuple[doc.Phrase, list[doc.Block]]]:
-    """For the whole answer and then each claim: its name, and its sources."""
+def panes(citation: Citation, excerpts: bool = False) -> list[tuple[doc.Phrase, list[doc.Block]]]:
+    """For the whole answer and then each claim: its name, and its sources, all on one scale."""
     parts = [None, *citation.claims] if citation.claims[1:] else [None]
-    return [(_name(citation, each), _pane(citation, each)) for each in parts]
+    shown = [credited(citation, part) for part in parts]
+    full = max(float(abs(each.scores).max()) for each in shown)
+    return [
+        (_name(citation, part), [*_lack(citation, part), *_pane(explanation, full, excerpts)])
+        for part, explanation in zip(parts, shown, strict=True)
+    ]
 
 
 def _figure(citation: Citation) -> doc.Document:
-    blocks = [*opening(citation), *_pane(citation, None), doc.Provenance(_provenance(citation))]
+    (_, whole), *_ = panes(citation)
+    blocks = [*opening(citation), *whole, doc.Provenance(_provenance(citation))]
     return doc.Document(title(citation), blocks)
 
 
@@ -57,6 +61,9 @@ def opening(citation: Citation) -> list[doc.Block]:
         }
     )
     said: list[doc.Block] = [doc.Paragraph(("Question: ", doc.Words(citation.question)))]
+    if citation.margin is not None:
+        verdict = wording.verdict(citation.explanation())
+        said.append(doc.Paragraph(verdict, "strong" if citation.margin < 0 else None))
     if citation.foil_raised is False:
         cause = "No document raises the foil: it was not retrieved, or the model does not use it."
         said.append(doc.Paragraph(cause, "strong"))
@@ -64,29 +71,31 @@ def opening(citation: Citation) -> list[doc.Block]:
 
 
 def _name(citation: Citation, claim: Claim | None) -> doc.Phrase:
-    if claim is None:
-        return ("The whole answer" if citation.claims[1:] else "Sources",)
-    return (doc.Words(claim.text), "" if claim.supported else " [unsupported]")
+    name = doc.Words(claim.text) if claim else "The whole answer"
+    if not has_sources(citation, claim):
+        return (name, " [unsupported]")
+    return (name if citation.claims[1:] else "Sources",)
 
 
-def _pane(citation: Citation, claim: Claim | None) -> list[doc.Block]:
-    """Its last two blocks are the coloured documents and their legend."""
-    explanation = citation.explanation(claim)
-    claims = [claim] if claim else citation.claims
-    blocks: list[doc.Block] = []
-    if not any(each.supported for each in claims):
-        lost = number(sum(each.support for each in claims))
-        said = f"No document supports this: deleting them all costs it only {lost}."
-        blocks.append(doc.Paragraph(said, "strong"))
-    # Unsupported, the best scores are only noise, and listing them would name a source.
-    if explanation.settings.contrastive or any(each.supported for each in claims):
-        blocks.append(_sources(explanation))
+def _lack(citation: Citation, claim: Claim | None) -> list[doc.Block]:
+    if has_sources(citation, claim):
+        return []
+    lost = (claim.support,) if claim else (each.support for each in citation.claims)
+    why = "they make it hardly any likelier"
+    if max(lost) >= SUPPORT:
+        why = "they make some of its words likelier, but leave too many unexplained"
+    return [doc.Paragraph(f"The documents do not support this: {why}.", "strong")]
+
+
+def _pane(explanation: Explanation, full: float, excerpts: bool) -> list[doc.Block]:
+    """Its last two blocks are the legend and the coloured documents."""
+    text = doc.ColouredText(highlights(explanation, excerpts=excerpts, full=full).passages)
+    if not explanation.scores.any():
+        return [doc.Legend({}), text]
     against = "for the foil" if explanation.settings.contrastive else "against it"
     meanings: dict[Tone, doc.Line] = {"fact": "for the answer", "foil": against}
-    if not isinstance(blocks[-1], doc.Table):
-        explanation, meanings = replace(explanation, scores=0 * explanation.scores), {}
-    passages = highlights(explanation, blind=True).passages
-    return [*blocks, doc.Legend(meanings), doc.ColouredText(passages)]
+    legend = doc.Legend(meanings, f"full colour at {number(full, signed=False)}")
+    return [_sources(explanation), legend, text]
 
 
 def _sources(explanation: Explanation) -> doc.Table:

@@ -1,0 +1,93 @@
+"""Which claims count as supported, and what each display says of the others."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import rather
+from rather.core.citation import Claim, weighed
+from rather.explorer.display import card
+from rather.render import plain_text
+from tests import tiny
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@pytest.mark.parametrize(
+    ("informed", "uninformed", "supported"),
+    [
+        ([-1, 0, 0], [-9, -8, -5], True),  # copied
+        ([-17, 0], [-17, -7], True),  # a name, where the model would have begun a sentence
+        ([-1, -5, -5, -10, -3], [-2, -6, -6, -10, -3], False),  # on the topic
+        ([0] * 20 + [-13, -9], [-5] * 20 + [-12, -9], False),  # copied, but for one name
+        ([-0.1, 0], [-0.2, 0], False),  # known without the documents
+    ],
+)
+def test_the_rule(informed, uninformed, supported):
+    assert weighed("", np.zeros(0), np.array(informed), np.array(uninformed)).supported == supported
+
+
+@pytest.fixture(scope="module")
+def citation():
+    """A strong claim, a weak one, and an invented one."""
+    documents = ["The dog is here.", "It is a bad day."]
+    plain = tiny.model("gpt2", "causal-lm").cite("Is it", documents, "Yes")
+    claims = tuple(
+        Claim(text=text, scores=np.array(scores), log_probability=-1, support=9, doubt=doubt)
+        for text, scores, doubt in (
+            ("Strong.", [30.0, 0], 0),
+            ("Weak.", [0, 3.0], 0),
+            ("<b>Invented.", [2.4, 1], 25),
+        )
+    )
+    return replace(plain, scores=np.array([30.0, 4]), claims=claims)
+
+
+def strengths(pane):
+    runs = (run for passage in pane["blocks"][-1]["passages"] for run in passage["runs"])
+    return [run.get("strength", 0) for run in runs]
+
+
+def test_claims_share_one_scale_and_an_invented_one_has_no_sources(citation):
+    _, strong, weak, invented = card(citation)["claims"]
+    assert list(map(strengths, (strong, weak, invented))) == [[1, 0], [0, 0.1], [0, 0]]
+    assert not any("rows" in block for block in invented["blocks"])
+    assert "Invented. [unsupported]" in plain_text(citation)
+    again = rather.Citation.from_dict(citation.to_dict())
+    assert [[score for _, score in claim.top(1)] for claim in again.claims] == [[30], [3], []]
+
+
+def test_a_foil_that_wins_is_named_and_keeps_its_sources(citation):
+    lost = replace(
+        citation,
+        foil="No",
+        foil_log_probability=citation.log_probability + 2,
+        scores=np.array([2.4, -8]),
+        claims=citation.claims[2:],
+    )
+    said = plain_text(lost)
+    assert "The foil wins" in said and "The foil wins" in str(card(lost)["blocks"])
+    assert "[unsupported]" in said and "bad day" in said and "dog" not in said and not lost.top()
+    assert "The foil wins" not in plain_text(replace(lost, foil_log_probability=-999.0))
+
+
+@pytest.mark.browser
+def test_picking_a_claim_lights_its_sources(citation, browser):
+    page = browser.new_page()
+    page.set_content(citation.to_html())
+    for claim in citation.claims:
+        page.get_by_label(claim.text).check()
+        pane = page.locator(".r-pane:visible")
+        assert ("do not support" in pane.inner_text()) == (not claim.supported)
+        titles = [float(each.get_attribute("title")) for each in pane.locator(".r-unit").all()]
+        assert titles == pytest.approx(claim.scores * claim.supported, abs=0.1)
+
+
+@pytest.mark.real
+def test_a_real_model_tells_a_true_claim_from_an_invented_one():
+    documents = ["The Orla bridge was built in 1931 by Petra Lund.", "The mayor opened it in May."]
+    answer = "Petra Lund built the bridge. The mayor is a robot."
+    true, invented = rather.load(SMOL).cite("Who built the Orla bridge?", documents, answer).claims
+    assert true.top(1)[0].unit.segment == 0
+    assert not invented.supported
