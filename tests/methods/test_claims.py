@@ -8,6 +8,7 @@ import pytest
 import rather
 from rather.core.citation import Claim, weighed
 from rather.explorer.display import card
+from rather.explorer.saved_run import RowQuery, SavedRun
 from rather.render import plain_text
 from tests import tiny
 
@@ -38,10 +39,10 @@ def citation():
         for text, scores, doubt in (
             ("Strong.", [30.0, 0], 0),
             ("Weak.", [0, 3.0], 0),
-            ("<b>Invented.", [2.4, 1], 25),
+            ("<b>Invented.", [2.5, 1], 25),
         )
     )
-    return replace(plain, scores=np.array([30.0, 4]), claims=claims)
+    return replace(plain, scores=np.array([32.5, 4]), claims=claims)
 
 
 def strengths(pane):
@@ -50,7 +51,8 @@ def strengths(pane):
 
 
 def test_claims_share_one_scale_and_an_invented_one_has_no_sources(citation):
-    _, strong, weak, invented = card(citation)["claims"]
+    whole, strong, weak, invented = card(citation)["claims"]
+    assert strengths(whole) == [1, 0.1] and [score for _, score in citation.top()] == [30, 3]
     assert list(map(strengths, (strong, weak, invented))) == [[1, 0], [0, 0.1], [0, 0]]
     assert not any("rows" in block for block in invented["blocks"])
     assert "Invented. [unsupported]" in plain_text(citation)
@@ -72,6 +74,21 @@ def test_a_foil_that_wins_is_named_and_keeps_its_sources(citation):
     assert "The foil wins" not in plain_text(replace(lost, foil_log_probability=-999.0))
 
 
+def test_a_likely_answer_keeps_the_sources_that_lower_its_foil(citation):
+    scores = np.array([0.6, 0])
+    yes = Claim(text="Yes", scores=scores, log_probability=-0.01, support=0.6)
+    likely = replace(citation, log_probability=-0.01, claims=(yes,), scores=scores)
+    assert not likely.top()
+    assert replace(likely, foil="No", foil_log_probability=-5.0, scores=8 * scores).top()
+
+
+def test_the_explorer_shows_a_runs_row_as_a_citation(tmp_path):
+    rows = [{"question": "Is it", "docs": ["The dog is here."], "fact": "yes", "foil": "no"}]
+    (cited,) = rather.run(tiny.model("gpt2", "causal-lm"), rows, tmp_path, documents_column="docs")
+    (row,) = SavedRun(tmp_path).rows(RowQuery())["rows"]
+    assert row["display"] == card(cited) and row["explanation"] == cited.to_dict()
+
+
 @pytest.mark.browser
 def test_picking_a_claim_lights_its_sources(citation, browser):
     page = browser.new_page()
@@ -79,7 +96,7 @@ def test_picking_a_claim_lights_its_sources(citation, browser):
     for claim in citation.claims:
         page.get_by_label(claim.text).check()
         pane = page.locator(".r-pane:visible")
-        assert ("do not support" in pane.inner_text()) == (not claim.supported)
+        assert ("Unsupported:" in pane.inner_text()) == (not claim.supported)
         titles = [float(each.get_attribute("title")) for each in pane.locator(".r-unit").all()]
         assert titles == pytest.approx(claim.scores * claim.supported, abs=0.1)
 

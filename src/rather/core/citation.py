@@ -112,8 +112,8 @@ class Citation(Result):
         return None if foil is None else self.log_probability - foil
 
     def top(self, count: int = 5) -> list[Scored]:
-        """The units that favour the answer most, highest first; none if no claim is supported."""
-        return highest(self.units, self.scores, count) if has_sources(self) else []
+        """The units that favour the answer most, highest first. Unsupported claims do not count."""
+        return credited(self).top(count) if has_sources(self) else []
 
     def explanation(self, claim: Claim | None = None) -> Explanation:
         """The scores of the whole answer or of one claim, as an ordinary explanation."""
@@ -143,14 +143,21 @@ class Citation(Result):
 
 
 def has_sources(citation: Citation, claim: Claim | None = None) -> bool:
-    """Whether this claim is supported, or else any claim of the answer."""
-    return any(each.supported for each in ([claim] if claim else citation.claims))
+    """Of this claim, or else of the whole answer."""
+    if claim:
+        return claim.supported
+    # A likely answer, such as "Yes", has little room to rise: its sources lower the foil instead.
+    likely = citation.foil is not None and citation.log_probability > math.log(0.5)
+    moved = likely and bool(citation.scores.max() >= SUPPORT)
+    return moved or any(each.supported for each in citation.claims)
 
 
 def credited(citation: Citation, claim: Claim | None = None) -> Explanation:
     """The scores to show. What is unsupported has a best one too, but that would name a source."""
     explanation = citation.explanation(claim)
-    if has_sources(citation, claim):
-        return explanation
-    for_the_foil = explanation.scores.clip(max=0) * explanation.settings.contrastive
-    return replace(explanation, scores=for_the_foil + 0.0)
+    scores = explanation.scores
+    if not has_sources(citation, claim):
+        scores = scores.clip(max=0) * explanation.settings.contrastive + 0.0
+    elif claim is None and any(each.supported for each in citation.claims):
+        scores = scores - sum(each.scores for each in citation.claims if not each.supported)
+    return replace(explanation, scores=scores)

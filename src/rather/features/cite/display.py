@@ -71,7 +71,9 @@ def opening(citation: Citation) -> list[doc.Block]:
 
 
 def _name(citation: Citation, claim: Claim | None) -> doc.Phrase:
-    name = doc.Words(claim.text) if claim else "The whole answer"
+    mixed = len({each.supported for each in citation.claims}) > 1
+    whole = "The supported claims together" if mixed else "The whole answer"
+    name = doc.Words(claim.text) if claim else whole
     if not has_sources(citation, claim):
         return (name, " [unsupported]")
     return (name if citation.claims[1:] else "Sources",)
@@ -81,10 +83,10 @@ def _lack(citation: Citation, claim: Claim | None) -> list[doc.Block]:
     if has_sources(citation, claim):
         return []
     lost = (claim.support,) if claim else (each.support for each in citation.claims)
-    why = "they make it hardly any likelier"
+    why = "make this hardly any likelier"
     if max(lost) >= SUPPORT:
-        why = "they make some of its words likelier, but leave too many unexplained"
-    return [doc.Paragraph(f"The documents do not support this: {why}.", "strong")]
+        why = "account for only some of these words"
+    return [doc.Paragraph(f"Unsupported: the documents {why}.", "strong")]
 
 
 def _pane(explanation: Explanation, full: float, excerpts: bool) -> list[doc.Block]:
