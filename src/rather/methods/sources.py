@@ -135,7 +135,7 @@ def _starts(
     """Evenly spread counts of passages, and the context of the first so many."""
     stretches = min(last - first, _STRETCHES)
     cuts = first + np.arange(stretches + 1) * (last - first) // stretches
-    return cuts, [frozenset[int]().union(*blocks[:cut]) for cut in cuts]
+    return cuts, [frozenset[int]().union(*blocks[:cut]) for cut in cuts.tolist()]
 
 
 def _usual(alone: Scores, none: Scores) -> Scores:
