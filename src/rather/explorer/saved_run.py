@@ -11,11 +11,12 @@ from typing import Any, Literal
 from pydantic import Field
 
 from rather.core import progress
+from rather.core.citation import Citation
 from rather.core.explanation import Explanation
 from rather.core.formats import PathLike
 from rather.core.outcomes import REST, unicode
 from rather.explorer.bodies import Body
-from rather.explorer.display import panel
+from rather.explorer.display import card, panel
 from rather.features.runs import read_run
 from rather.jobs import Folder
 from rather.render import printable
@@ -75,8 +76,10 @@ class SavedRun:
                 self.first = e
             texts = [row.id, row.label, row.problem, *(s.text for s in (e.segments if e else ()))]
             words = _searchable(" ".join(filter(None, texts)))
+            result = row.citation or e
             record = json.dumps(
-                {**vars(row), "explanation": e and e.to_dict(), "citation": bool(row.citation)}
+                vars(row)
+                | {"explanation": result and result.to_dict(), "citation": result is not e}
             )
             about = (e.fact, e.foil, e.margin, bool(e.warnings)) if e else (None,) * 4
             yield (row.index, *about, words, record)
@@ -121,10 +124,11 @@ class SavedRun:
         ((record,),) = self._select("record FROM rows WHERE position = ?", position)
         row: dict[str, Any] = json.loads(record)
         if row["explanation"] is not None:
-            explanation = Explanation.from_dict(row["explanation"])
-            long = sum(len(segment.text) for segment in explanation.segments) > _LONGEST
-            row["question"] = None if row["citation"] else self.question(explanation)
-            row["display"] = panel(explanation, excerpts=long)
+            result = (Citation if row["citation"] else Explanation).from_dict(row["explanation"])
+            long = sum(len(segment.text) for segment in result.segments) > _LONGEST
+            if isinstance(result, Citation):
+                return row | {"question": None, "display": card(result, excerpts=long)}
+            row |= {"question": self.question(result), "display": panel(result, excerpts=long)}
         return row
 
     def question(self, explanation: Explanation) -> dict[str, Any]:

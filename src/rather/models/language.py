@@ -16,7 +16,6 @@ from rather.models.text.spelling import JOIN, Speller, Spelling
 from rather.models.words import likeliest_words
 
 Group = tuple[Tokens, ...]
-MAX_OUTCOME_TOKENS = 512
 # Past this many foils, a list is a vocabulary and not something that a person typed.
 _RESPELT_FOILS = 100
 # So many of a prompt's last characters decide whether a space follows it.
@@ -52,11 +51,6 @@ class LanguageBackend(Backend):
             if (against := self.event(own, group)) != alone:
                 narrowed[index] = against
             longest = max([longest, *map(len, group)])
-        if longest > MAX_OUTCOME_TOKENS:
-            raise RatherError(
-                f"An outcome has {longest:,} tokens and the limit is {MAX_OUTCOME_TOKENS}. "
-                "Move what the outcomes share to the prefix."
-            )
         logit = alone[0][0] if len(alone) == len(alone[0]) == 1 else None
         others = self.respellings(encoded, fact, foils if len(foils) <= _RESPELT_FOILS else ())
         # A spelling that is among the outcomes already was not overlooked.

@@ -2,6 +2,7 @@
 
 import { amend, change, current, link } from "./address.js";
 import { checkServer, get } from "./api.js";
+import { card } from "./citing.js";
 import { $, button, errorBox, fill, h, option, warningBoxes } from "./dom.js";
 import { worded } from "./messages.js";
 import { meter, panel, withoutChoices } from "./panel.js";
@@ -66,10 +67,11 @@ export class Rows {
     }
   }
 
-  row({ line, id, label, problem, explanation, display, question }) {
+  row({ line, id, label, problem, explanation, citation, display, question }) {
     const named = (name, value) => value != null && [` · ${name} `, h("bdi", {}, value)];
     const place = h("p.place", {}, `Line ${line}`, named("id", id), named("label", label));
     if (!explanation) return h("article.card", {}, place, h("div.error", {}, worded(problem)));
+    if (citation) return card({ result: explanation, display }, `line-${line}`, place);
 
     const download = (format) =>
       save([explanation], format, `line-${line}`).catch((error) => node.append(errorBox(error.message)));

@@ -60,8 +60,8 @@ class Run(Displayed):
         """Every row of the data, bad ones included."""
         return map(RunRow.of, self._folder.records(partial=self._partial))
 
-    def explanation(self, line: int) -> Explanation:
-        """The explanation of the row that starts on this line of the data."""
+    def explanation(self, line: int) -> Explanation | Citation:
+        """The explanation or citation of the row that starts on this line of the data."""
         for record in self._folder.records(partial=self._partial):
             if record["line"] == line:
                 row = RunRow.of(record)
@@ -69,7 +69,7 @@ class Run(Displayed):
                     raise RatherError(f"Line {line} is a bad row. {row.problem}")
                 if row.explanation is None:
                     raise RatherError(f"Line {line} is no mistake. Give a line from mistakes.csv.")
-                return row.explanation
+                return row.citation or row.explanation
             if record["line"] > line:
                 raise RatherError(f"No finished row starts on line {line}. Try {record['line']}.")
         raise RatherError(f"The finished rows end before line {line}. Give an earlier one.")

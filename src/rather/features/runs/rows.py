@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rather.core.citation import Citation
+from rather.core.citation import Citation, credited
 from rather.core.explanation import Explanation
 
 _PLACE = {"index": int, "line": int, "id": str, "label": str}
@@ -39,7 +39,7 @@ def columns(per: str, served: bool) -> dict[str, Any]:
 def stored_explanation(record: Mapping[str, Any]) -> dict[str, Any] | None:
     """A record's explanation as it would be stored, without the cost of checking one that is."""
     if "citation" in record:
-        return Citation.from_dict(record["citation"]).explanation().to_dict()
+        return credited(Citation.from_dict(record["citation"])).to_dict()
     return record.get("explanation")
 
 
@@ -89,7 +89,7 @@ class RunRow:
         if per == "unit":
             yield from (row | unit for unit in units or [{}])
             return
-        for unit, score in e.top(1):
+        for unit, score in (self.citation or e).top(1):
             row |= {"top_unit": unit.text, "top_score": score}
             if e.model.server:
                 row["top_bounded"] = bool(e.bounded[e.units.index(unit)])

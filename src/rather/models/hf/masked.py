@@ -120,7 +120,8 @@ class Masked(NetworkLanguage):
 
 
 def _masked(event: Event, size: int) -> Event:
-    return tuple(
-        tuple((context + (_OPEN,) * (size - len(context)), pick) for context, pick in term)
-        for term in event
-    )
+    padded = {
+        (context, pick): (context + (_OPEN,) * (size - len(context)), pick)
+        for context, pick in events.steps_of(event)
+    }
+    return tuple(tuple(map(padded.__getitem__, term)) for term in event)

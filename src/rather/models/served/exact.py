@@ -96,7 +96,8 @@ class Served(Causal):
                     step[outcome[at]]  # or else the server scored something else
                     check_total(step.values())
                     known[outcome[:at]] = step | known.get(outcome[:at], {})
-        return known
+        # The plans' own contexts, or each prompt would keep a copy of every one.
+        return {want.context: known[want.context] for plan in plans for want in plan.wants}
 
     def _check_scoring(self) -> None:
         """A token that is forced must get the number that it has in the server's own list."""
