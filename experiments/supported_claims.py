@@ -157,8 +157,9 @@ def cases(model, data, name, count):
 def table(records):
     passes = defaultdict(list)
     for each in records:
+        tokens = np.array(each["with"]), np.array(each["without"])
         claim = weighed(
-            each["text"], np.zeros(0), np.array(each["with"]), np.array(each["without"])
+            each["text"], np.zeros(0), *tokens, f"{each['documents']} {each['question']}"
         )
         for kind in (each["kind"], "All"):
             passes[each["true"], kind].append((claim.supported, claim.support >= SUPPORT))

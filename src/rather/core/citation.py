@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
+from unicodedata import normalize
 
 import numpy as np
+import regex
 
 from rather.core.explanation import Explanation, ModelInfo, Scored, highest
 from rather.core.formats import Array
@@ -19,6 +21,8 @@ SUPPORT = 1.0
 _DOUBT, _EARNED = 6.0, 10.0
 # A true claim often opens in a way that the model would not have chosen.
 _OPENING = 5.0
+# A capitalised word inside a sentence, or a number that is too large to be a count or a list's.
+_PARTICULAR = regex.compile(r"(?<=[\p{L},] )\p{Lu}\p{Ll}{2,}|\d+(?:,\d{3})+|\d{2,}")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -28,6 +32,8 @@ class Claim:
     `support` is the log-probability that it loses when every document is deleted. An invented claim
     has some too, if it borrows the documents' words. `doubt` is what gives that one away: the sum,
     over its tokens, of any surprise that is left with the documents beyond what they took away.
+    What the model made up itself does not surprise it, so `unfound` has the names and numbers that
+    are nowhere in its prompt.
     """
 
     text: str
@@ -35,10 +41,12 @@ class Claim:
     log_probability: float
     support: float
     doubt: float = 0.0
+    unfound: tuple[str, ...] = ()
 
     @property
     def supported(self) -> bool:
-        return self.support >= SUPPORT and self.doubt <= _DOUBT + min(self.support, _EARNED)
+        drawn = self.support >= SUPPORT and self.doubt <= _DOUBT + min(self.support, _EARNED)
+        return drawn and not self.unfound
 
     def top(self, count: int = 5) -> list[Scored]:
         """The units that support it most, highest score first; none if it is unsupported."""
@@ -48,17 +56,24 @@ class Claim:
         return f"<Claim: {self.text!r}, {'' if self.supported else 'un'}supported>"
 
 
-def weighed(text: str, scores: Array, informed: Array, uninformed: Array) -> Claim:
+def weighed(text: str, scores: Array, informed: Array, uninformed: Array, prompt: str) -> Claim:
     """A claim, from its tokens' log-probabilities with all the documents and with none."""
     gains = informed - uninformed
     doubts = (-informed - gains).clip(min=0)
+    known = _plain(prompt)
     return Claim(
+        unfound=tuple(word for word in _PARTICULAR.findall(text) if _plain(word) not in known),
         text=text,
         scores=scores,
         log_probability=float(informed.sum()),
         support=float(gains.sum()),
         doubt=float(min(doubts[0], _OPENING) + doubts[1:].sum()),
     )
+
+
+def _plain(text: str) -> str:
+    """Without case, accents, or the marks that group a number's digits."""
+    return regex.sub(r"\p{M}|(?<=\d)[, .](?=\d{3})", "", normalize("NFKD", text).casefold())
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -1,6 +1,8 @@
 """A question with its documents, and the prompt that any part of them makes."""
 
+import itertools
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import regex
@@ -8,7 +10,7 @@ import regex
 from rather.core import units
 from rather.core.collection import documents_in, names_of
 from rather.core.errors import RatherError, unknown
-from rather.core.question import MAX_CHARACTERS, Input, text_of
+from rather.core.question import MAX_CHARACTERS, Input, Question, text_of
 from rather.core.units import Segment, Unit
 from rather.core.wrapping import unwrapped
 
@@ -69,6 +71,18 @@ class Documents:
         if isinstance(template, str):
             return str(filled(template))
         return [{**each, "content": filled(text_of(each.get("content")))} for each in template]
+
+    def asked(
+        self, template: Template, kept: Collection[int], options: Mapping[str, Any]
+    ) -> Question:
+        """That prompt as a question, in which only the template's control tokens count as such."""
+        question = Question.of(self.prompt(template, kept), **options)
+        if question.messages or not isinstance(template, str):
+            return question
+        sizes = {"documents": len(self.text(kept)), "question": len(self.question)}
+        parts = enumerate(_FIELD.split(template))
+        ends = list(itertools.accumulate(sizes[part] if n % 2 else len(part) for n, part in parts))
+        return replace(question, quoted=tuple(zip(ends[::2], ends[1::2], strict=False)))
 
 
 def checked_template(template: object) -> Template:

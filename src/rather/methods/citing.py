@@ -43,7 +43,7 @@ def cite(
         options = {**options, "chat": options.get("chat", chats or "system" in options)}
         template = CHAT_TEMPLATE if options["chat"] else TEXT_TEMPLATE
     everything, warnings = frozenset(range(len(documents.units))), []
-    whole = Question.of(documents.prompt(template, everything), answer, foil, **options)
+    whole = documents.asked(template, everything, {**options, "fact": answer, "foil": foil})
     if whole.settings.truncate:
         raise RatherError("A document that was cut cannot be cited. Leave `truncate` out.")
     if generated := answer is None:
@@ -71,6 +71,8 @@ def cite(
 
     foils = [each[1] for kept, each in scorer.seen.items() if kept]
     answer_log_p, foil_log_p, *_ = scorer.seen[everything].tolist()
+    prompt = scorer.encoded.prompt or whole.texts[0]
+    tokens = scorer.tokens(everything), scorer.tokens(nothing)
     return Citation(
         question=documents.question,
         answer=answer,
@@ -86,11 +88,10 @@ def cite(
         foil_raised=None if foil is None else scorer.raises_the_foil(foils, blocks),
         drop=float(full[0] - dropped[0]),
         claims=tuple(
-            map(
-                weighed, scorer.claims, found.scores[1:], *map(scorer.tokens, (everything, nothing))
-            )
+            weighed(*claim, prompt)
+            for claim in zip(scorer.claims, found.scores[1:], *tokens, strict=True)
         ),
-        prompt=scorer.encoded.prompt or whole.texts[0],
+        prompt=prompt,
         passes=len(scorer.seen) + (noise is not None),
         noise=noise,
         model=backend.info,
@@ -159,8 +160,8 @@ class _Scorer:
 
     def _run(self, contexts: Sequence[Context]) -> list[Scores]:
         progress.expect(len(contexts))
-        prompts = (self._documents.prompt(self._template, each) for each in contexts)
-        inputs = (self._backend.encode(Question.of(each, **self._options)) for each in prompts)
+        prompts = (self._documents.asked(self._template, kept, self._options) for kept in contexts)
+        inputs = map(self._backend.encode, prompts)
         answers = self._backend.values(Query(each, self._readout.full) for each in inputs)
         found = (self._readout.log_probabilities(torch.from_numpy(v).double()) for v in answers)
         return [np.append(each.fact[0], each.foil) for each in found]

@@ -82,9 +82,11 @@ def _name(citation: Citation, claim: Claim | None) -> doc.Phrase:
 def _lack(citation: Citation, claim: Claim | None) -> list[doc.Block]:
     if has_sources(citation, claim):
         return []
-    lost = (claim.support,) if claim else (each.support for each in citation.claims)
+    claims = [claim] if claim else citation.claims
     why = "make this hardly any likelier"
-    if max(lost) >= SUPPORT:
+    if unfound := dict.fromkeys(word for one in claims for word in one.unfound):
+        why = f"do not mention {', '.join(unfound)}"
+    elif max(one.support for one in claims) >= SUPPORT:
         why = "account for only some of these words"
     return [doc.Paragraph(f"Unsupported: the documents {why}.", "strong")]
 
