@@ -10,19 +10,23 @@ from rather.features.errors.slices import find_slices
 from rather.latent import Head, erase_concept
 
 
-def slices(seed: int, rate: float):
-    """2,000 rows that are wrong 10% of the time, but for 5% with a word, which are at `rate`."""
+def slices(seed: int, rate: float, longer: int = 0):
+    """2,000 rows that are wrong 10% of the time, but for 5% with a word, which are at `rate`.
+
+    With `longer`, those rows have one of two words, and are so much longer than the others.
+    """
     rng = np.random.default_rng(seed)
     zipf = 1 / np.arange(1, 2001)
     records = []
     for n in range(2000):
         words = [f"w{w}" for w in rng.choice(2000, rng.integers(5, 20), p=zipf / zipf.sum())]
         if inside := n % 20 == 0:
-            words.insert(rng.integers(len(words)), "planted")
+            words.insert(rng.integers(len(words)), "sown" if longer and n % 40 else "planted")
+            words += [f"rare{n}.{k}" for k in range(longer)]
         gold, wrong = int(rng.integers(3)), rng.random() < (rate if inside else 0.1)
         row = {"texts": {"text": " ".join(words)}, "cells": {"source": f"s{rng.integers(8)}"}}
         records.append(row | {"gold": gold, "predicted": (gold + wrong) % 3})
-    return find_slices(lambda: records, "abc", {})
+    return find_slices(lambda: records, "abc", {}) or ()
 
 
 def slice_is_in_the_top_three(seed: int) -> bool:
@@ -31,6 +35,23 @@ def slice_is_in_the_top_three(seed: int) -> bool:
 
 def any_slice_is_clear(seed: int) -> bool:
     return any(each.clear for each in slices(seed, 0.1))
+
+
+def words_are_not_absorbed_by_length(seed: int) -> bool:
+    return {each.value for each in slices(seed, 0.8, longer=12)[:2]} == {"planted", "sown"}
+
+
+def long_rows_fail_by_length_alone(seed: int) -> bool:
+    """Long rows have more of every word, and none of those is to blame."""
+    rng = np.random.default_rng(seed)
+    records = []
+    for _ in range(1000):
+        words = [f"w{w}" for w in rng.integers(200, size=rng.integers(5, 41))]
+        wrong = rng.random() < (0.5 if len(words) > 31 else 0.1)
+        row = {"texts": {"text": " ".join(words)}, "cells": {}}
+        records.append(row | {"gold": 0, "predicted": int(wrong)})
+    found = find_slices(lambda: records, "ab", {}) or ()
+    return {each.kind for each in found if each.clear} == {"length"}
 
 
 def any_gap_is_clear(seed: int, bias: float) -> bool:
@@ -73,6 +94,8 @@ def any_concept_gap_is_clear(seed: int, weight: float, link: float = 0.5) -> boo
 CHECKS = {
     "slice, planted: in the top three": slice_is_in_the_top_three,
     "slice, none: any clear": any_slice_is_clear,
+    "slice, two words in long rows: the top two": words_are_not_absorbed_by_length,
+    "slice, long rows: only lengths are clear": long_rows_fail_by_length_alone,
     "gap, planted: clear": lambda seed: any_gap_is_clear(seed, 0.3),
     "gap, none: any clear": lambda seed: any_gap_is_clear(seed, 0),
     "concept, used: gap clear": lambda seed: any_concept_gap_is_clear(seed, 1),
@@ -84,9 +107,12 @@ CHECKS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=100)
-    seeds = range(1000, 1000 + parser.parse_args().seeds)  # the tests use the first ones
+    parser.add_argument("--only", default="", help="the start of the checks' names")
+    arguments = parser.parse_args()
+    seeds = range(1000, 1000 + arguments.seeds)  # the tests use the first ones
     for name, check in CHECKS.items():
-        print(f"{name}: {sum(map(check, seeds))} of {len(seeds)}", flush=True)
+        if name.startswith(arguments.only):
+            print(f"{name}: {sum(map(check, seeds))} of {len(seeds)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -37,15 +37,16 @@ def test_a_blind_spot_is_the_models_and_not_the_labels(tmp_path):
     rows += [row("goal bank", "sport") for _ in range(30)]
     rows += [row("goal", "money" if n % 2 else "sport", "fax") for n in range(40)]
     rows += [row(f"{sure} {sure}", "money"), row(sure, "money")]
+    rows += [row("loan", "money") for _ in range(200)]
     report = rather.errors(planted.model(), rows, tmp_path)
     found = {each.name: each for each in report.slices if each.clear}
     assert {name: each.role for name, each in found.items()} == {
         "“never”": "ignored",
         "“bank”": "drives",
-        "source = fax": None,
+        "source = fax, labelled money": None,
     }
     never = found["“never”"]
-    assert (never.rows, never.error_rate, never.rest_rate) == (30, 1, 52 / 472)
+    assert (never.rows, never.error_rate, never.rest_rate) == (30, 1, 52 / 672)
     assert "negation" in never.also and never.low > 0.85
     bigram = replace(report, slices=(replace(never, kind="bigram"),))
     assert "ignores one of the words" in " ".join(str(bigram).split())

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 import rather
+from rather.features.shared.witness import scored
 from rather.jobs import Folder
-from tests.release.unfinished_jobs import JOBS
+from tests.release.unfinished_jobs import JOBS, prompted
 
 ROOT = Path(__file__).parents[2]
 
@@ -57,3 +58,39 @@ def test_it_resumes_after_a_new_field_a_new_setting_and_a_new_version(tmp_path):
         [sys.executable, "-c", script], env=os.environ | paths, capture_output=True
     )
     assert ran.stdout.split() == [b"6"] * 3, ran.stderr.decode()
+
+
+def operators(folder):
+    explanations = filter(None, map(scored, Folder(folder).records()))
+    return {each["settings"]["erase"] for each in explanations}
+
+
+@pytest.mark.parametrize("name", ["run", "prompted", "cluster"])
+def test_it_keeps_its_operator_and_a_new_job_records_todays(name):
+    for _ in range(2):
+        JOBS[name](name)
+        assert operators(name) == {"zero"}
+    JOBS[name]("new")
+    assert operators("new") == {Folder("new").manifest.settings["erase"]} == {"delete"}
+
+
+def test_its_operator_may_be_named_and_no_other():
+    job = {"model": "model", "data": "data.csv", "out": "run", "part_size": 2}
+    with pytest.raises(rather.RatherError, match="erase 'zero', not 'delete'"):
+        rather.run(**job, erase="delete")
+    assert len(list(rather.run(**job, erase="zero"))) == 6
+    rather.run(**job, overwrite=True)
+    assert operators("run") == {"delete"}
+
+
+def test_errors_keeps_a_default_that_has_changed_but_not_an_operator_that_was_named(monkeypatch):
+    job = {"data": "data.csv", "part_size": 2}
+    with monkeypatch.context() as earlier:
+        earlier.setattr(type(prompted().backend), "erasers", ("zero", "delete"))
+        rather.errors(prompted(), out="default", **job)
+    Path("default/parts/000001.jsonl.gz").unlink()
+    rather.errors(prompted(), out="default", **job)
+    assert operators("default") == {"zero"}
+    rather.errors(prompted(), out="named", erase="zero", **job)
+    with pytest.raises(rather.RatherError, match="erase 'zero', not 'delete'"):
+        rather.errors(prompted(), out="named", **job)

@@ -3,12 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
-
-import filelock
 
 from rather.core.errors import RatherError
 from rather.core.explanation import ModelInfo
@@ -31,8 +28,19 @@ _SCRATCH = re.compile(r"\.[0-9a-f]{32}\.partial\.\w+")
 _LITTER = (LOCK, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found")
 _RESTORE = "Restore it from a copy, or start again with another `out`."
 # Raise this when a correction changes results. Each part records it.
-RESULTS = 2
+RESULTS = 3
+CHANGED_MODEL = "a model whose weights, tokenizer, template or answers have changed since"
 T = TypeVar("T")
+
+
+class OtherJob(RatherError):
+    """The folder holds another job. `change` says what that one "was made with"."""
+
+    def __init__(self, change: str) -> None:
+        super().__init__(
+            f"The job in `out` was made with {change}.\nTo resume, repeat the first command. "
+            "For a new job, give another `out`, or set `overwrite=True`."
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +57,8 @@ class Manifest(Stored):
     model_answers: tuple[dict[str, float], ...] = ()
     input_fingerprint: str
     settings: dict[str, Any]
+    # The settings that the user left open, and whose value was the model's default.
+    defaults: tuple[str, ...] = ()
     size: int
     part_size: int
     about: dict[str, Any] = field(default_factory=dict)
@@ -70,6 +80,8 @@ def _change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
 
     A setting that `old` lacks had its default. What it does not say of its model cannot differ.
     """
+    if old["kind"] != new["kind"]:
+        return f"`rather {old['kind']}`"
     if any(old[name] != new[name] for name in ("input_fingerprint", "size")):
         return "other data, or the same file read another way"
     was, now = (
@@ -95,7 +107,8 @@ class Folder:
     """A job's folder, finished or not. Reading needs no lock and no model."""
 
     def __init__(self, path: PathLike, kind: str | None = None) -> None:
-        self.path = expanded(path)
+        # A throwaway folder lasts while its path is held.
+        self._held, self.path = path, expanded(path)
         self._file = self.path / MANIFEST
         if not self._file.is_file():
             fix = _RESTORE if _parts_in(self.path) else "Give a folder that a command wrote."
@@ -127,10 +140,14 @@ class Folder:
         earlier = sum(self.manifest.size_of(n) for n, own in self._results.items() if own < latest)
         message = (
             f"{earlier:,} rows were computed by an earlier version of rather, and the rest after "
-            "corrections to how outcomes are spelt, words are deleted and flips are found. "
-            "For rows that compare exactly, start again with another `out`."
+            "corrections, which the changelog lists. For rows that compare exactly, start again "
+            "with `overwrite=True`."
         )
         return (message,) if earlier else ()
+
+    def is_current(self, number: int) -> bool:
+        """Whether a part that has been read was computed as it would be today."""
+        return self._results[number] >= RESULTS
 
     def finished(self) -> list[int]:
         """The numbers of the parts that are done, in order."""
@@ -182,54 +199,32 @@ class Folder:
         return finished
 
 
-@contextmanager
-def claimed(out: PathLike, kind: str) -> Iterator[Path]:
-    """`out` as a folder that nobody else writes to. The lock ends with the process."""
-    path = expanded(out)
-    _check_ours(path, kind)
-    lock = filelock.FileLock(path / LOCK, blocking=False)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise RatherError(
-            f"Another process is writing to {out}. Wait for it, or give another `out`."
-        ) from None
-    except OSError as error:
-        raise RatherError(f"Cannot write to {out}: {error.strerror}. Give another `out`.") from None
-    try:
-        for entry in _entries(path / PARTS):
-            if _SCRATCH.fullmatch(entry.name):
-                entry.unlink()
-        yield path
-    finally:
-        lock.release()
-
-
-def begin(path: Path, manifest: Manifest, same_answers: Callable[[Folder], bool]) -> Folder:
+def begin(
+    path: Path,
+    manifest: Manifest,
+    same_answers: Callable[[Folder], bool],
+    unrecorded: Mapping[str, Any],
+) -> Folder:
     """The claimed folder, ready for this job's missing parts.
 
-    `same_answers` may vouch for a model whose fingerprint is not the stored one.
+    `same_answers` may vouch for a model whose fingerprint is not the stored one. `unrecorded` are
+    settings that the stored job used, though its manifest leaves them open.
     """
-    _check_ours(path, manifest.kind)
     # With no part done there is nothing to mix, so a mistyped setting can simply be corrected.
     if not _parts_in(path):
         manifest.save(path / MANIFEST)
         return Folder(path)
     old = Folder(path)
-    change = _change(old.stored, manifest.to_dict())
-    if not change and old.manifest.model_fingerprint != manifest.model_fingerprint:
-        other = "a model whose weights, tokenizer, template or answers have changed since"
-        change = None if same_answers(old) else other
-    if change:
-        raise RatherError(
-            f"{path} was made with {change}.\n"
-            "To resume, repeat the first command. For a new job, give another `out`."
-        )
+    stored = old.stored | {"settings": old.manifest.settings | dict(unrecorded)}
+    if change := _change(stored, manifest.to_dict()):
+        raise OtherJob(change)
+    if old.manifest.model_fingerprint != manifest.model_fingerprint and not same_answers(old):
+        raise OtherJob(CHANGED_MODEL)
     return old
 
 
-def _check_ours(path: Path, kind: str) -> None:
+def check_ours(path: Path, kind: str | None) -> None:
+    """Refuse a folder that is neither empty nor a job of this kind; with None, of any kind."""
     names = [e.name for e in _entries(path) if not _SCRATCH.fullmatch(e.name)]
     if _parts_in(path) or _is_manifest(path / MANIFEST):
         Folder(path, kind)
@@ -237,6 +232,17 @@ def _check_ours(path: Path, kind: str) -> None:
         raise RatherError(
             f"{path} holds other files, such as {foreign[0]!r}. Give `out` a new or empty folder."
         )
+
+
+def part_files(path: Path) -> list[Path]:
+    return [entry for entry in _entries(path / PARTS) if _PART.fullmatch(entry.name)]
+
+
+def clear(path: Path, *, scratch_only: bool = False) -> None:
+    """Delete a job's parts, or only those that were left half written."""
+    scratch = [entry for entry in _entries(path / PARTS) if _SCRATCH.fullmatch(entry.name)]
+    for file in scratch if scratch_only else scratch + part_files(path):
+        file.unlink()
 
 
 def _is_manifest(file: Path) -> bool:
@@ -248,8 +254,7 @@ def _is_manifest(file: Path) -> bool:
 
 
 def _parts_in(path: Path) -> set[int]:
-    matches = (_PART.fullmatch(entry.name) for entry in _entries(path / PARTS))
-    return {int(match[1]) for match in matches if match}
+    return {int(file.name.partition(".")[0]) for file in part_files(path)}
 
 
 def _entries(path: Path) -> Iterator[Path]:

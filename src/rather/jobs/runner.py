@@ -6,7 +6,7 @@ import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from rather.core import progress
 from rather.core.errors import RatherError
@@ -19,8 +19,8 @@ from rather.tables.objects import jsonable
 
 PART_SIZE = 64
 _NEARLY_ALL = 0.95
-_CHANGED = "The data changed while it was being read. Finished rows are kept: repeat the command."
-_KEPT = "Finished rows are kept. Put that right, and repeat the command."
+_KEPT = "Put that right, and repeat the command. With `out`, finished rows are kept."
+_CHANGED = f"The data changed while it was being read.\n{_KEPT}"
 Held = TypeVar("Held")
 # For each question, what to add to its item's record. A "problem" makes it a bad row.
 Work: TypeAlias = Callable[[Held, list[Any]], Iterable[Record]]
@@ -33,6 +33,16 @@ class Item(NamedTuple):
     question: Any = None
 
 
+class Voucher(Protocol):
+    """Makes sure that what does the work is what did it before. Either call may stop the job."""
+
+    def stale(self, rows: Sequence[tuple[Any, Record]], current: bool) -> list[int]:
+        """Which of these questions would not get their stored records today."""
+
+    def confirm(self) -> None:
+        """Called after a part's work, and before it is stored."""
+
+
 @dataclass
 class Runner(Generic[Held]):
     """Parts have fixed boundaries, so a resumed job computes just what an unbroken one would."""
@@ -43,9 +53,12 @@ class Runner(Generic[Held]):
     items: Callable[[], Iterable[Item]]
     # Whether a record may be this item's. Only for parts of version 1, which cannot prove it.
     agrees: Callable[[Item, Record], bool]
+    voucher: Voucher
     note: Callable[[str], None]
     # An item that was answered. Asked again, it tells a bad row from a broken worker.
     _control: Item | None = field(default=None, init=False)
+    # By part and by place in it, the rows of sound parts that must be done again.
+    _stale: dict[int, dict[int, Item]] = field(default_factory=dict, init=False)
 
     def run(self) -> None:
         # The data is read through before any work, so that no part is made from a later edit.
@@ -54,11 +67,14 @@ class Runner(Generic[Held]):
             if number not in finished or not self._is_sound(number, part):
                 missing[number] = _digest(part)
         if unsound := finished & missing.keys():
-            self.note(f"Parts to do again, for damage, other rows or failures: {len(unsound):,}.")
+            self.note(
+                f"Parts to do again, for damage, other rows or other answers: {len(unsound):,}."
+            )
             self.folder.discard(unsound)
+        self._refresh()
         size, done = self.folder.manifest.size, self.folder.done()
         if done == size:
-            self.note(f"{self.folder.path} is finished already.")
+            self.note("The job is finished already.")
             return
         if done:
             self.note(f"Resuming: {done:,} of {size:,} rows are done.")
@@ -75,10 +91,24 @@ class Runner(Generic[Held]):
         work = functools.partial(_records, work=self.work)
         for (number, items), records in self.workers.map(work, waiting()):
             self._confirm_failures(items, records)
-            try:
-                self.folder.write(number, missing[number], records)
-            except RatherError as error:
-                raise RatherError(f"{error}\n{_KEPT}") from error
+            self._store(number, missing[number], records)
+
+    def _store(self, number: int, rows: str, records: Sequence[Record]) -> None:
+        self.voucher.confirm()
+        try:
+            self.folder.write(number, rows, records)
+        except RatherError as error:
+            raise RatherError(f"{error}\n{_KEPT}") from error
+
+    def _refresh(self) -> None:
+        if count := sum(map(len, self._stale.values())):
+            self.note(f"Rows to do again, as they get slightly other answers now: {count:,}.")
+        for number, stale in self._stale.items():
+            rows, records = self.folder.read(number)
+            self._confirm_failures([*stale.values()], again := self._ask([*stale.values()]))
+            for n, record in zip(stale, again, strict=True):
+                records[n] = record
+            self._store(number, rows or "", records)
 
     def _parts(self) -> Iterator[tuple[int, list[Item]]]:
         waiting, manifest = iter(self.items()), self.folder.manifest
@@ -100,7 +130,18 @@ class Runner(Generic[Held]):
         if not (rows == _digest(part) if rows else all(map(self.agrees, part, records))):
             return False
         self._control = _answered(part, records) or self._control
-        return all("problem" in each for each in self._ask([*_failed(part, records).values()]))
+        good = [n for n, item in enumerate(part) if _counts(item) and "problem" not in records[n]]
+        stale = self.voucher.stale(
+            [(part[n].question, records[n]) for n in good], self.folder.is_current(number)
+        )
+        if not all("problem" in each for each in self._ask([*_failed(part, records).values()])):
+            return False
+        # A part is mended only if something of it is left, and it is of this version.
+        if stale and (len(stale) == len(good) or not self.folder.is_current(number)):
+            return False
+        if stale:
+            self._stale[number] = {good[n]: part[good[n]] for n in stale}
+        return True
 
     def _confirm_failures(self, part: Sequence[Item], records: list[Record]) -> None:
         """Try each failed item again. Stop, rather than store it as bad, if good ones fail too."""

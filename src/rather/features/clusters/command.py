@@ -1,13 +1,12 @@
 """`rather cluster`."""
 
 import functools
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rather.flags.corpus import CorpusName, Sampling
-from rather.flags.data import OutFolder, Spreading, resumable
+from rather.flags.jobs import OutFolder, Overwrite, Spreading, resumable
 from rather.flags.options import Explaining, Loading, ModelName, Output, option
 from rather.flags.output import emit, note
 
@@ -32,7 +31,8 @@ def cluster(
     clusters: Annotated[
         int | None, typer.Option(help="How many. Default: the square root of the foils.")
     ] = None,
-    out: OutFolder = Path("clusters"),
+    out: OutFolder = None,
+    overwrite: Overwrite = False,
     contexts: Annotated[int, _contexts("How many for each fact.")] = 500,
     min_words: Annotated[int, _contexts("The fewest words before the fact in its line.")] = 3,
     part_size: Annotated[int, typer.Option(help="Contexts that are saved together.")] = 8,
@@ -45,13 +45,15 @@ def cluster(
 ) -> None:
     """Group the foils that a model rejects for the same reason."""
     from rather.features.clusters import job as analysis
+    from rather.features.shared.jobs import PAGE
 
     options = {**sampling.options(), **explaining.options(), **loading.options()}
-    with resumable("Explaining"):
+    with resumable("Explaining", out):
         report = analysis.cluster(
             loading.later(model),
             corpus,
             out,
+            overwrite=overwrite,
             fact=fact or [],
             pos=pos,
             per_pos=per_pos,
@@ -66,4 +68,5 @@ def cluster(
             **spreading.options(),
         )
     emit(report, Output(json=json))
-    note(f"Open {out / analysis.PAGE} for every cluster, the map and the examples.")
+    if out is not None:
+        note(f"Open {out / PAGE} for every cluster, the map and the examples.")

@@ -18,7 +18,14 @@ _ALONE, _AMONG_OTHERS, _FOILS = 20, 6, 10
 def _document(report: ClusterReport) -> doc.Document:
     first = report.targets[0].clusters[0].examples[0]
     most = _ALONE if len(report.targets) == 1 else _AMONG_OTHERS
-    helpers = {"title": _title, "sizes": _sizes, "checks": _checks, "map": _map, "inside": _inside}
+    helpers = {
+        "title": _title,
+        "sizes": _sizes,
+        "verdict": _verdict,
+        "checks": _checks,
+        "map": _map,
+        "inside": _inside,
+    }
     provenance = wording.settings_named(first) + doc.named(corpus=report.corpus, seed=report.seed)
     blocks: list[doc.Block] = [
         doc.Warnings(report.warnings),
@@ -41,6 +48,11 @@ def _sizes(target: Target) -> str:
     return " · ".join([*sizes, *target.tags])
 
 
+def _verdict(target: Target) -> list[doc.Block]:
+    said = "Too few contexts to tell whether these clusters are the model's or the sample's."
+    return [doc.Paragraph(said)] if target.too_few else []
+
+
 def _checks(target: Target) -> doc.Table:
     """What the clustering is compared with, and how well they agree."""
     rows = [("k-means from another start", f"{target.restarted:.2f}", "")]
@@ -61,7 +73,11 @@ def _in_brief(target: Target, most: int) -> list[doc.Block]:
         rows.append((*figures, f"{foils}…" if len(each.foils) > _FOILS else foils))
     header: tuple[str, ...] = "size", "stability", "tightness", "foils, nearest the centre first"
     some = f", of which the {most} most stable:" if len(target.clusters) > most else ""
-    blocks = doc.Paragraph(_sizes(target) + some, "muted"), doc.Table(header, rows, (3,))
+    blocks = [
+        *_verdict(target),
+        doc.Paragraph(_sizes(target) + some, "muted"),
+        doc.Table(header, rows, (3,)),
+    ]
     groups = target.groups
     rows = [(f"{g.stability:.2f}", ", ".join(label(f, 30) for f in g.foils)) for g in groups[:most]]
     header = "stability", f"tight groups ({len(rows)} of {len(groups):,})"

@@ -10,20 +10,20 @@ from rather.core.formats import PathLike, digest, read_json
 from rather.core.question import Input
 from rather.core.settings import Settings, at_least, split_options
 from rather.features.clusters import plan
-from rather.features.clusters.parts import About, explain_part
+from rather.features.clusters.parts import About, explain_part, gaps
 from rather.features.clusters.parts_of_speech import commonest_by_tag
 from rather.features.clusters.plan import Foils
-from rather.features.clusters.report import FEW_CONTEXTS, summarise
-from rather.features.clusters.result import ClusterReport
+from rather.features.clusters.report import summarise
+from rather.features.clusters.result import FEW_CONTEXTS, ClusterReport
 from rather.features.clusters.wanted import MIN_FOILS, names, wanted_foils
 from rather.features.shared.corpus import Corpus, check_plain
-from rather.features.shared.jobs import Job, ModelSource, open_job
+from rather.features.shared.jobs import PAGE, REPORT, Job, ModelSource, open_job
 from rather.features.shared.options import ExplainingRows
 from rather.jobs import Folder, Item
 from rather.tables.labels import Labels
 from rather.tables.rows import listed
 
-KIND, PAGE, REPORT = "cluster", "report.html", "report.json"
+KIND = "cluster"
 _LARGE = 2e9
 
 
@@ -37,8 +37,9 @@ class _Plan:
 def cluster(
     model: ModelSource,
     corpus: Any,
-    out: PathLike,
+    out: PathLike | None = None,
     *,
+    overwrite: bool = False,
     fact: str | Sequence[str] = (),
     pos: PathLike | None = None,
     per_pos: int = 10,
@@ -64,7 +65,8 @@ def cluster(
     Args:
         model: A model, its name or folder, or a function that loads it.
         corpus: Running text, as a file or a list of texts.
-        out: The folder to write. The same call resumes.
+        out: The folder to write, where the same call resumes. By default nothing is kept.
+        overwrite: Replace the job that `out` holds, once this one has finished.
         fact: The word or label to explain, or several.
         pos: A CoNLL-U file or a spaCy pipeline, to add the commonest words of each part of speech
             as facts.
@@ -101,7 +103,10 @@ def cluster(
     text, explaining = Corpus(corpus, detokenise, note, **reading), dict(vars(settings))
     tagged = {} if pos is None else commonest_by_tag(pos, text, per_pos, note)
 
-    with open_job(KIND, model, out, labels=labels, ray=ray, workers=workers, note=note) as job:
+    with open_job(
+        KIND, model, out, overwrite=overwrite, labels=labels, ray=ray, workers=workers, note=note
+    ) as job:
+        explaining["erase"] = job.operator(explaining)
         if not job.labels:
             check_plain(settings)
             found = _for_words(
@@ -126,6 +131,7 @@ def cluster(
         folder = job.run(
             functools.partial(explain_part, foils=found.foils, options=explaining),
             lambda: (Item({"fact": name}, {"fact": name, "input": each}) for name, each in items),
+            gaps=functools.partial(gaps, foils=found.foils, options=explaining),
             size=len(items),
             input_fingerprint=digest(items, default=str),
             settings={
@@ -137,8 +143,9 @@ def cluster(
             part_size=part_size,
         )
         report = summarise(folder, clusters=clusters, embeddings=rows, note=note)
-        report.save(folder.path / REPORT)
-        report.save(folder.path / PAGE)
+        if out is not None:
+            report.save(folder.path / REPORT)
+            report.save(folder.path / PAGE)
     return report
 
 

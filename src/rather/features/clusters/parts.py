@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from rather.core.errors import RatherError
 from rather.core.explanation import Explanation
+from rather.core.question import Question
 from rather.features.clusters.plan import Foils
 from rather.features.shared.jobs import bad_row
+from rather.features.shared.witness import Row, decision_gaps, gap
 from rather.jobs import Folder, Record
 
 if TYPE_CHECKING:
@@ -75,6 +77,22 @@ def explain_part(
             "scores": matrix.scores.astype(np.float32),
             "odds": np.stack([matrix.margins, matrix.fact_probabilities], 1).astype(np.float32),
         }
+
+
+def gaps(
+    model: "Model", rows: Sequence[Row], foils: Foils, options: Mapping[str, Any]
+) -> list[float]:
+    """How far today's answers are from the stored ones, against every foil."""
+    from rather.models.asking import decide_foils
+
+    found = []
+    for asked, record in rows:
+        question = Question.of(**asked, **options)
+        decision = decide_foils(model.backend, question, foils.of(asked["fact"]))
+        (first,) = decision_gaps([decision], [record])
+        margins = gap(record["odds"][:, 0], decision.margins, record["first"].get("noise"))
+        found.append(max(first, margins))
+    return found
 
 
 def explained(folder: Folder, fact: str, partial: bool) -> Iterator[Explained | str]:

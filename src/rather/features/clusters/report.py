@@ -13,10 +13,9 @@ from rather.core.tally import Tally
 from rather.features.clusters import geometry
 from rather.features.clusters.geometry import Indices, Rows
 from rather.features.clusters.parts import About, Explained, explained
-from rather.features.clusters.result import Cluster, ClusterReport, Cue, Group, Target
+from rather.features.clusters.result import FEW_CONTEXTS, Cluster, ClusterReport, Cue, Group, Target
 from rather.jobs import Folder
 
-FEW_CONTEXTS = 30
 _CUES, _EXAMPLES = 6, 2
 # A word's mean is ranked as if it had scored 0 this many more times, so one context cannot lead.
 _DOUBT = 3
@@ -79,10 +78,7 @@ def _too_few(targets: Sequence[Target], asked: int) -> Iterator[str]:
         return ", ".join(f"{t.fact} ({t.contexts})" for t in targets if least <= t.contexts < limit)
 
     if few := listed(0, FEW_CONTEXTS):
-        yield (
-            f"Fewer than {FEW_CONTEXTS} contexts: {few}. These clusters may say more about the "
-            "sample than about the model. Give more text, or raise `contexts`."
-        )
+        yield (f"Fewer than {FEW_CONTEXTS} contexts: {few}. Give more text, or raise `contexts`.")
     if short := listed(FEW_CONTEXTS, asked):
         yield f"Fewer contexts than the {asked:,} asked for: {short}."
 

@@ -10,6 +10,8 @@ from rather.core.explanation import Explanation, ModelInfo
 from rather.core.formats import Array
 from rather.core.result import Result
 
+FEW_CONTEXTS = 30
+
 
 @dataclass(frozen=True)
 class Cue:
@@ -88,6 +90,11 @@ class Target:
             or not np.isin(np.array(self.neighbours), range(size)).all()
         ):
             raise ValueError("every foil must have one cluster, one point and its neighbours")
+
+    @property
+    def too_few(self) -> bool:
+        """Whether the contexts are so few that the clusters may be the sample's alone."""
+        return self.contexts < FEW_CONTEXTS
 
     @property
     def groups(self) -> list[Group]:

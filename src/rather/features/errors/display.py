@@ -65,7 +65,7 @@ def _mistakes(report: ErrorReport) -> Iterator[doc.Block]:
 
 def _findings(report: ErrorReport) -> doc.Block:
     if not (findings := said.findings(report)):
-        return doc.Paragraph("No word or bigram drives mistakes more often than chance would.")
+        return doc.Paragraph(said.no_findings(report))
     rows = []
     for term, texts, predicted, gold in findings[:_FINDINGS]:
         place = said.term_place(report, term)

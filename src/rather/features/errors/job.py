@@ -16,14 +16,14 @@ from rather.features.errors.records import About, items
 from rather.features.errors.report import summarise
 from rather.features.errors.result import ErrorReport
 from rather.features.errors.spreadsheet import write_mistakes
-from rather.features.shared.jobs import Job, ModelSource, open_job
+from rather.features.shared.jobs import MISTAKES, PAGE, Job, ModelSource, open_job
 from rather.features.shared.options import ExplainingRows
 from rather.jobs import PART_SIZE, Folder
 from rather.tables import Examples, LabelMap, read_examples
 from rather.tables.examples import with_rivals
 from rather.tables.labels import Labels
 
-KIND, REPORT, MISTAKES = "errors", "report.html", "mistakes.csv"
+KIND = "errors"
 # The early look at the labels' order predicts this many rows, or this many for each label.
 _SAMPLE, _SAMPLE_PER_LABEL = 100, 8
 _SHORT_MAPPING = 12
@@ -34,8 +34,9 @@ RIVALS = ("the right text", "the wrong text")
 def errors(
     model: ModelSource,
     data: Any,
-    out: PathLike,
+    out: PathLike | None = None,
     *,
+    overwrite: bool = False,
     labels: Labels | None = None,
     ray: str | None = None,
     workers: int | None = None,
@@ -52,7 +53,8 @@ def errors(
     Args:
         model: A model, its name or folder, or a function that loads it.
         data: A file, a DataFrame, a data set or a list of rows: see docs/data.md.
-        out: The folder to write. The same call resumes.
+        out: The folder to write, where the same call resumes. By default nothing is kept.
+        overwrite: Replace the job that `out` holds, once this one has finished.
         labels: What the data's labels mean: names for 0, 1, 2…, or a dict to the model's labels.
         ray: "local", or the address of a Ray cluster, to share the work.
         workers: How many of Ray's workers to use.
@@ -64,7 +66,10 @@ def errors(
     asked, reading = split_options(options)
     settings = _settings(asked)
     examples = read_examples(data, **reading)
-    with open_job(KIND, model, out, labels=labels, ray=ray, workers=workers, note=note) as job:
+    with open_job(
+        KIND, model, out, overwrite=overwrite, labels=labels, ray=ray, workers=workers, note=note
+    ) as job:
+        settings["erase"] = job.operator(settings)
         if ranking := job.info.task == "ranker":
             examples = with_rivals(examples)
             mapping = LabelMap(RIVALS, RIVALS, {}, {}, 0, ())
@@ -78,8 +83,9 @@ def errors(
                 warn(warning)
         folder = _run(job, examples, mapping, settings, part_size)
         report = summarise(folder)
-        report.save(folder.path / REPORT)
-        write_mistakes(folder, report, folder.path / MISTAKES)
+        if out is not None:
+            report.save(folder.path / PAGE)
+            write_mistakes(folder, report, folder.path / MISTAKES)
     return report
 
 
@@ -152,14 +158,14 @@ def _first_look(
         return None
     return (
         f"{warning}\nThat is on a sample of {confusion.sum():,} rows. The run goes on; to change "
-        "the labels, stop it and give a new `out`."
+        "the labels, stop it, and repeat it with `overwrite=True`."
     )
 
 
 def _run(
     job: Job, examples: Examples, mapping: LabelMap, settings: Mapping[str, Any], part_size: int
 ) -> Folder:
-    from rather.features.errors.rows import judge
+    from rather.features.errors.rows import gaps, judge
 
     roles = examples.roles
     texts = {role: roles[role] for role in ("text", "text_pair") if role in roles}
@@ -173,6 +179,7 @@ def _run(
     return job.run(
         functools.partial(judge, names=mapping.names, options=settings),
         lambda: items(examples, mapping, ranking),
+        gaps=functools.partial(gaps, options=settings),
         size=len(examples),
         input_fingerprint=examples.table.fingerprint,
         settings={

@@ -55,7 +55,10 @@ def _rivals(example: Example) -> Any:
 
 def _texts(example: Example, ranking: bool) -> dict[str, str]:
     """By the names that a mistake's segments have. There a ranker's wrong text is the fact."""
-    texts = {each.name: each.text for each in Question.of(example.input).segments}
+    texts: dict[str, str] = {}
+    for each in Question.of(example.input).segments:
+        # In a chat, a role may speak more than once.
+        texts[each.name] = f"{texts[each.name]}\n{each.text}" if each.name in texts else each.text
     return texts | ({"fact": str(example.foil), "foil": str(example.fact)} if ranking else {})
 
 

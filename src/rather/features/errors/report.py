@@ -125,7 +125,7 @@ def summarise(folder: Folder, *, partial: bool = False) -> ErrorReport:
 
     sliced = all("texts" in record for record in scored())
     slices = find_slices(scored, names, about.columns) if sliced else ()
-    systematic = [each for each in slices if each.systematic]
+    systematic = [each for each in slices or () if each.systematic]
 
     def read(record: Record) -> Mistake:
         return mistake_of(record, slices_of(record, systematic, names), names)
@@ -161,8 +161,12 @@ def summarise(folder: Folder, *, partial: bool = False) -> ErrorReport:
             for key in order
         ),
         pulls=tuple(filter(None, map(_pull, names, counts.predicted))),
-        slices=slices,
+        slices=slices or (),
         sliced=sliced,
+        too_few_for_slices=slices is None,
+        too_few_for_terms=all(
+            tally.too_few for tally in (*counts.predicted, *(each.tally for each in pairs.values()))
+        ),
         flipped=counts.flipped,
         suspect_count=len(suspects),
         suspects=tuple(kept[each.row] for each in suspects if each.row in doubted),

@@ -24,6 +24,8 @@ MOST_DRIVERS = 3
 SMALL_ERASURE = 3
 # A mistake is confident when the prediction has this probability.
 CONFIDENT = 0.9
+# A label's mistakes are the model's once it has this share of them. A few may be the labeller's.
+_FAILING_LABEL = 0.25
 # Only this many confusions, the most frequent, have examples.
 DETAILED_CONFUSIONS = 300
 
@@ -62,7 +64,7 @@ class Slice:
 
     name: str
     kind: Kind
-    # The segment or the column, and the word or the value.
+    # The segment or the column, and the word, the value or the label.
     place: str
     value: str
     gold: str | None
@@ -85,8 +87,9 @@ class Slice:
 
     @property
     def systematic(self) -> bool:
-        """Whether most of its mistakes would not happen elsewhere."""
-        return self.clear and self.error_rate >= 2 * self.rest_rate
+        """Whether most of its mistakes would not happen elsewhere, or most of it is wrong."""
+        least = max(2 * self.rest_rate, _FAILING_LABEL if self.kind == "label" else 0)
+        return self.clear and (self.error_rate >= least or self.low > 0.5)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,6 +179,9 @@ class ErrorReport(Result):
     slices: tuple[Slice, ...] = ()
     # False for rows that version 0.1.0 stored, which kept no text where the model was right.
     sliced: bool = False
+    # Whether no slice, or no term, could have stood out in so few rows and mistakes.
+    too_few_for_slices: bool = False
+    too_few_for_terms: bool = False
     # The mistakes for which a flip was found.
     flipped: int = 0
     # Likely label errors: how many, and those whose gold label is least likely.

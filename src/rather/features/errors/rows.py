@@ -1,6 +1,7 @@
 """The model's part of `errors`: predict each row, and explain the mistakes."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from rather.core.question import Question
 from rather.features.errors.result import SMALL_ERASURE
 from rather.features.shared.inputs import top_labels
 from rather.features.shared.jobs import bad_row
+from rather.features.shared.witness import Row, decision_gaps
 from rather.jobs import Record
 from rather.methods import results
 from rather.methods.attribution import attribute
@@ -66,8 +68,7 @@ def judge(
             {"gold": row["gold"], "problem" if isinstance(top, str) else "predicted": top}
         )
         if isinstance(top, int) and top != row["gold"]:
-            labels = row.get("rivals", model.labels)
-            wrong[n] = Question.of(row["input"], labels[top], labels[row["gold"]], **options)
+            wrong[n] = _mistake(model, row, top, options)
 
     answers = isolating(functools.partial(_explain, model.backend), list(wrong.values()))
     for record, answer in zip((records[n] for n in wrong), answers, strict=True):
@@ -78,6 +79,24 @@ def judge(
         flip = answer.flip and replace(answer.flip, **sides)
         record["explanation"] = replace(answer, flip=flip, **sides).to_dict()
     return records
+
+
+def gaps(model: Model, rows: Sequence[Row], options: Mapping[str, Any]) -> list[float]:
+    """How far today's answer is from each stored one. A right row stores only its prediction."""
+    tops = predict(model, [row for row, _ in rows], options)
+    pairs = zip(tops, rows, strict=True)
+    found = [0 if top == record["predicted"] else math.inf for top, (_, record) in pairs]
+    wrong = {n: pair for n, pair in enumerate(rows) if "explanation" in pair[1] and not found[n]}
+    asked = [_mistake(model, row, record["predicted"], options) for row, record in wrong.values()]
+    measured = decision_gaps(decide(model.backend, asked), [record for _, record in wrong.values()])
+    for n, gap in zip(wrong, measured, strict=True):
+        found[n] = gap
+    return found
+
+
+def _mistake(model: Model, row: Record, top: int, options: Mapping[str, Any]) -> Question:
+    labels = row.get("rivals", model.labels)
+    return Question.of(row["input"], labels[top], labels[row["gold"]], **options)
 
 
 def _explain(backend: Backend, questions: Sequence[Question]) -> list[Explanation]:

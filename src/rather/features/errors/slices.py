@@ -3,8 +3,8 @@
 1. Find the traits that enough rows have. This never looks at the errors, so no test is favoured.
 2. Count each trait's rows and mistakes, overall and within each gold label. Test each against the
    rest with Fisher's test, and control the false discovery rate over all of them.
-3. Note the rows of the best. Merge slices that are the same rows, and drop any whose excess of
-   mistakes lies in better ones.
+3. Note the rows of the best. Drop a length or a label whose excess of mistakes lies in worse slices
+   within it. Merge slices that are the same rows, and drop any whose excess lies in better ones.
 4. For a slice of a word, see from its mistakes' scores what part the word plays.
 """
 
@@ -12,7 +12,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,13 @@ from rather.features.shared.negation import NEGATION
 from rather.jobs import Record
 
 FEWEST_ROWS, FALSE_DISCOVERIES = 10, 0.05
+# Labels are few, so it costs little to try a rare one.
+_FEWEST_OF_A_LABEL = 3
 MOST_SLICES, FEW_SLICES = 20, 5
+# A slice that fails may only hold the one that is the cause, if it is of these kinds.
+_BROAD = ("length", "label")
+# A slice must still stand out at this level beside those found, or at that one within a broad one.
+_BESIDE, _WITHIN = 0.01, 1e-4
 # These bound the memory: the traits that are counted, tested, and compared row by row.
 _COUNTED, _TESTED, _COMPARED = 60_000, 10_000, 300
 # Two slices are the same if they share this much of their rows.
@@ -44,25 +50,42 @@ class _Candidate(NamedTuple):
     gold: int | None
     # Of so many mistakes, if the trait made no difference.
     chance: float
+    # The same, had the mistakes fallen on its rows first.
+    least: float
     clear: bool = False
 
 
 def find_slices(
     records: Callable[[], Iterable[Record]], names: Sequence[str], columns: Mapping[str, str]
-) -> tuple[Slice, ...]:
-    """`records` gives the scored rows, as often as it is called."""
-    common, ranges = _common(records())
-    candidates = _tested(records(), common, ranges)
-    gold, wrong, members = _members(records(), {each.trait for each in candidates}, ranges)
+) -> tuple[Slice, ...] | None:
+    """None if the rows are too few for any slice to be clear, wherever their mistakes lay.
+
+    `records` gives the scored rows, as often as it is called.
+    """
+    common, ranges = _common(records(), names)
+    if (candidates := _tested(records(), common, ranges, names)) is None:
+        return None
+    gold, wrong, members = _members(records(), {each.trait for each in candidates}, ranges, names)
+
+    def masks(each: _Candidate) -> tuple[Mask, Mask]:
+        among = np.full(len(gold), True) if each.gold is None else gold == each.gold
+        return np.frombuffer(members[each.trait], bool) & among, among
+
+    narrow = [masks(each)[0] for each in candidates if each.clear and each.trait.kind not in _BROAD]
     found: list[Slice] = []
     taken: list[Mask] = []
-    for trait, label, _, clear in candidates:
-        among = np.full(len(gold), True) if label is None else gold == label
-        rows = np.frombuffer(members[trait], bool) & among
+    for candidate in candidates:
+        (trait, label, *_, clear), (rows, among) = candidate, masks(candidate)
+        if trait.kind in _BROAD and _only_holds(narrow, rows, among, wrong):
+            continue
         shares = [(rows & each).sum() / (rows | each).sum() for each in taken]
         same = int(np.argmax(shares)) if max(shares, default=0) >= _SAME else None
-        room = len(found) < (MOST_SLICES if clear else FEW_SLICES)
-        if same is None and not (room and _adds(rows, among, wrong, taken)):
+        # A label that fails is always told, as its mistakes must not pass for label errors.
+        failing = clear and trait.kind == "label"
+        room = failing or len(found) < (MOST_SLICES if clear else FEW_SLICES)
+        broad = [m for m, each in zip(taken, found, strict=True) if failing or each.kind in _BROAD]
+        others = [mask for mask in taken if not any(mask is each for each in broad)]
+        if same is None and not (room and _adds(rows, among, wrong, broad, others)):
             continue
         size, mistakes = int(rows.sum()), int(wrong[rows].sum())
         low, high = wilson(mistakes, size)
@@ -95,22 +118,23 @@ def slices_of(record: Record, slices: Sequence[Slice], names: Sequence[str]) -> 
     if not slices:
         return []
     defining = [Trait(each.kind, each.place, each.value) for each in slices]
-    own, gold = within(traits(record), defining), names[record["gold"]]
+    own, gold = within(traits(record, names), defining), names[record["gold"]]
     pairs = zip(slices, defining, strict=True)
     return [each for each, trait in pairs if trait in own and each.gold in (None, gold)]
 
 
-def _common(records: Iterable[Record]) -> tuple[set[Trait], set[Trait]]:
+def _common(records: Iterable[Record], names: Sequence[str]) -> tuple[set[Trait], set[Trait]]:
     """The commonest traits, and the ranges of length."""
     counts, lengths = Counter[Trait](), Counter[Trait]()
     for record in _distinct(records):
-        own = dict.fromkeys(traits(record))
+        own = dict.fromkeys(traits(record, names))
         lengths.update(trait for trait in own if trait.kind == "length")
         counts.update(trait for trait in own if trait.kind != "length")
         if len(counts) > _COUNTED:
             counts = Counter(dict(counts.most_common(_COUNTED // 2)))
     ranges = length_ranges(lengths)
-    return {t for t, rows in counts.most_common(_TESTED) if rows >= FEWEST_ROWS} | ranges, ranges
+    common = {trait for trait, rows in counts.most_common(_TESTED) if rows >= FEWEST_ROWS}
+    return common | ranges | {Trait("label", "", name) for name in names}, ranges
 
 
 def _distinct(records: Iterable[Record]) -> Iterator[Record]:
@@ -122,7 +146,9 @@ def _distinct(records: Iterable[Record]) -> Iterator[Record]:
             yield record
 
 
-def _tested(records: Iterable[Record], common: set[Trait], ranges: set[Trait]) -> list[_Candidate]:
+def _tested(
+    records: Iterable[Record], common: set[Trait], ranges: set[Trait], names: Sequence[str]
+) -> list[_Candidate] | None:
     from scipy import stats  # slow to import
 
     numbers = {trait: n for n, trait in enumerate(sorted(common))}
@@ -131,15 +157,15 @@ def _tested(records: Iterable[Record], common: set[Trait], ranges: set[Trait]) -
         lambda: np.zeros((len(common) + 1, 2), np.int32)
     )
     for record in _distinct(records):
-        own = [numbers[trait] for trait in within(traits(record), ranges) & common]
+        own = [numbers[trait] for trait in within(traits(record, names), ranges) & common]
         for label in (None, record["gold"]):
             tables[label][[*own, -1], int(record["predicted"] != record["gold"])] += 1
     if len(tables) == 2:
         tables = {None: tables[None]}  # with one label, within it is overall
 
     tests = [test for label, table in tables.items() for test in _fisher(label, table, [*numbers])]
-    if not tests:
-        return []
+    if not tests or min(each.least for each in tests) * len(tests) > FALSE_DISCOVERIES:
+        return None
     rates = stats.false_discovery_control([each.chance for each in tests])
     # Among equals, the simpler kind of trait comes first.
     best = heapq.nsmallest(
@@ -157,40 +183,70 @@ def _tested(records: Iterable[Record], common: set[Trait], ranges: set[Trait]) -
 def _fisher(
     label: int | None, table: NDArray[np.int32], known: Sequence[Trait]
 ) -> list[_Candidate]:
+    sizes, mistakes = table.sum(1), table[:, 1]
+    fewest = [_FEWEST_OF_A_LABEL if each.kind == "label" else FEWEST_ROWS for each in known]
+    tried = np.flatnonzero((sizes[:-1] >= fewest) & (sizes[:-1] <= sizes[-1] - FEWEST_ROWS))
+    tails, least = (
+        _tail(own, sizes[tried], mistakes[-1], sizes[-1]).tolist()
+        for own in (mistakes[tried], np.minimum(sizes[tried], mistakes[-1]))
+    )
+    return [_Candidate(known[n], label, *own) for n, *own in zip(tried, tails, least, strict=True)]
+
+
+def _tail(mistakes: Any, rows: Any, all_mistakes: Any, all_rows: Any) -> NDArray[np.float64]:
+    """The chance of so many mistakes or more, in so many rows drawn at random."""
     from scipy import stats
 
-    sizes, mistakes = table.sum(1), table[:, 1]
-    tried = np.flatnonzero((sizes >= FEWEST_ROWS) & (sizes <= sizes[-1] - FEWEST_ROWS))
-    tails = stats.hypergeom.sf(mistakes[tried] - 1, sizes[-1], mistakes[-1], sizes[tried]).clip(
-        0, 1
-    )
-    return [
-        _Candidate(known[n], label, tail) for n, tail in zip(tried.tolist(), tails, strict=True)
-    ]
+    tails = stats.hypergeom.sf(mistakes - 1, all_rows, all_mistakes, rows)
+    return np.asarray(np.nan_to_num(tails, nan=1).clip(0, 1))
 
 
 def _members(
-    records: Iterable[Record], wanted: set[Trait], ranges: set[Trait]
+    records: Iterable[Record], wanted: set[Trait], ranges: set[Trait], names: Sequence[str]
 ) -> tuple[NDArray[np.int32], Mask, dict[Trait, bytearray]]:
     """Each row's gold label, whether it is a mistake, and whether it has each trait."""
     gold, wrong, members = [], [], {trait: bytearray() for trait in wanted}
     for record in records if wanted else ():
         gold.append(record["gold"])
         wrong.append(record["predicted"] != record["gold"])
-        own = within(traits(record), ranges)
+        own = within(traits(record, names), ranges)
         for trait, rows in members.items():
             rows.append(trait in own)
     return np.array(gold, np.int32), np.array(wrong, bool), members
 
 
-def _adds(rows: Mask, among: Mask, wrong: Mask, taken: Sequence[Mask]) -> bool:
-    """Whether these rows still fail more once the slices already found are set aside."""
-    from scipy import stats
+def _excess(rows: Mask, among: Mask, wrong: Mask) -> float:
+    """The chance that those of `rows` that are in `among` would fail as much more as they do."""
+    own = rows & among
+    return float(_tail(wrong[own].sum(), own.sum(), wrong[among].sum(), among.sum()))
 
-    left = among & ~np.any(taken, axis=0) if taken else among
-    own = rows & left
-    tail = stats.hypergeom.sf(wrong[own].sum() - 1, left.sum(), wrong[left].sum(), own.sum())
-    return bool(own.any() and tail < (0.01 if taken else 1))
+
+def _without(among: Mask, slices: Sequence[Mask]) -> Mask:
+    return among & ~np.any(slices, axis=0) if slices else among
+
+
+def _adds(
+    rows: Mask, among: Mask, wrong: Mask, broad: Sequence[Mask], others: Sequence[Mask]
+) -> bool:
+    """Whether these rows still fail more outside the slices found, or within the broad ones."""
+    if not (broad or others):
+        return True
+    left = _without(among, others)
+    if _excess(rows, _without(left, broad), wrong) < _BESIDE:
+        return True
+    # Like is compared with like: rows that are in just the same broad slices.
+    strata = np.zeros(len(rows), np.int64)
+    for each in broad:
+        strata = np.unique(2 * strata + each, return_inverse=True)[1]
+    met = np.unique(strata[rows])
+    return any(_excess(rows, left & (strata == each), wrong) < _WITHIN for each in met)
+
+
+def _only_holds(narrow: Sequence[Mask], rows: Mask, among: Mask, wrong: Mask) -> bool:
+    """Whether these rows fail more only because worse slices lie within them."""
+    worse = [each for each in narrow if wrong[each].mean() > wrong[rows].mean()]
+    left = _without(among, worse)
+    return _excess(~left, rows, wrong) < _BESIDE <= _excess(rows, left, wrong)
 
 
 def _with_mistakes(

@@ -9,9 +9,13 @@ from rather.features.errors.slices import slices_of
 from rather.jobs import Folder
 from rather.tables.export import export
 
+# Any other segment is a message of a chat.
+_TEXTS = ("text", "text_pair", "fact", "foil")
 _COLUMNS = {
     "line": int,
-    **dict.fromkeys(("id", "text", "text_pair", "gold", "predicted"), str),
+    **dict.fromkeys(("id", "text", "text_pair"), str),
+    "messages": [{"role": str, "content": str}],
+    **dict.fromkeys(("gold", "predicted"), str),
     **dict.fromkeys(("probability", "margin"), float),
     **dict.fromkeys(("strongest", "flip", "likely_label_error", "slices"), str),
 }
@@ -32,10 +36,12 @@ def _cells(mistake: Mistake) -> dict[str, object]:
     explanation = mistake.explanation
     erased = explanation.flip.units if explanation.flip else ()
     texts = {segment.name: segment.text for segment in explanation.segments}
+    chat = [segment for segment in explanation.segments if segment.name not in _TEXTS]
     return {
         "line": mistake.line,
         "id": mistake.id,
-        **texts,
+        **{name: texts.get(name) for name in _TEXTS},
+        "messages": [{"role": each.name, "content": each.text} for each in chat],
         # For a ranker, these are the two texts.
         "gold": texts.get("foil", explanation.foil),
         "predicted": texts.get("fact", explanation.fact),

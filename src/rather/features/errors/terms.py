@@ -15,6 +15,8 @@ from rather.core.intervals import wilson
 from rather.features.errors.result import LEAST_RECURRING, MOST_DRIVERS, Term
 
 _ALPHA = 0.05
+# In fewer mistakes, to find no term says nothing.
+_FEWEST_TEXTS = 10
 # A driver has at least this share of the text's strongest score.
 _LEAST_SHARE = 0.25
 # Any pair with a strong word in it is strong, so a bigram must beat its words by this factor.
@@ -88,6 +90,13 @@ class TermCounts:
     @property
     def texts(self) -> int:
         return len(self._texts)
+
+    @property
+    def too_few(self) -> bool:
+        """Whether a term could hardly be beyond chance, even if it drove every text it is in."""
+        tried = [sums for sums in self._sums.values() if sums.appears >= LEAST_RECURRING]
+        least = min(((s.chance / s.appears) ** s.appears * len(tried) for s in tried), default=1)
+        return self.texts < _FEWEST_TEXTS or least > _ALPHA
 
     def add(self, explanation: Explanation) -> dict[Key, float]:
         """Count one mistake, and return its drivers with their scores."""

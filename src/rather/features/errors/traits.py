@@ -1,7 +1,7 @@
-"""What a row has in common with others: its words, its length, and its other columns."""
+"""What a row has in common with others: its words, its length, its label and its other columns."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from rather.core import units
 from rather.features.shared.negation import NEGATION
 
-Kind: TypeAlias = Literal["word", "negation", "column", "bigram", "length", "overlap"]
+# The same rows go by the first of these names that they have.
+Kind: TypeAlias = Literal["label", "word", "negation", "column", "bigram", "length", "overlap"]
 
 # The shortest and longest tenth and quarter of the texts are tried.
 _SHARES = (0.1, 0.25)
@@ -18,7 +19,7 @@ _MUCH, _LITTLE = 0.8, 0.3
 
 
 class Trait(NamedTuple):
-    """`place` is a segment's name, or a column's."""
+    """`place` is a segment's name or a column's, and is empty for a gold label."""
 
     kind: Kind
     place: str
@@ -31,8 +32,9 @@ def words_of(text: str) -> list[str]:
     return [word for word in found if not units.is_punctuation(word)]
 
 
-def traits(record: Mapping[str, Any]) -> Iterator[Trait]:
+def traits(record: Mapping[str, Any], labels: Sequence[str]) -> Iterator[Trait]:
     """A length is given exactly, until `within` turns it into ranges."""
+    yield Trait("label", "", labels[record["gold"]])
     words = {place: words_of(text) for place, text in record["texts"].items()}
     for place, own in words.items():
         yield Trait("length", place, str(len(own)))

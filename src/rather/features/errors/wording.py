@@ -55,6 +55,7 @@ def slice_name(trait: Trait, gold: str | None, columns: Mapping[str, str]) -> st
     where = f" in {own}" if len(columns) > 1 else ""
     size = f"{value[1:]} words or {'fewer' if value[:1] == '≤' else 'more'}"
     names = {
+        "label": f"the gold label {value}",
         "column": f"{place} = {value}",
         "negation": f"negation{where}",
         "length": f"{size}{where}",
@@ -87,7 +88,18 @@ def no_slices(report: ErrorReport) -> str:
             "There are no slices, because version 0.1.0 kept no text of the rows that were right. "
             "Run it again into a new folder for them."
         )
+    if report.too_few_for_slices:
+        return (
+            "Too few rows to tell whether any kind of input fails more: "
+            f"{report.mistakes:,} wrong and {sum(report.correct):,} right."
+        )
     return "No kind of input fails clearly more often than the rest. More rows may show one."
+
+
+def no_findings(report: ErrorReport) -> str:
+    if report.too_few_for_terms:
+        return "Too few mistakes share a word to tell whether any word drives them."
+    return "No word or bigram drives mistakes more often than chance would."
 
 
 def title(report: ErrorReport) -> Phrase:

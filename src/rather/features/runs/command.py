@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from rather.core.errors import RatherError
-from rather.flags.data import Data, DataName, OutFolder, Spreading, column, resumable
+from rather.flags.data import Data, DataName, column
+from rather.flags.jobs import OutFolder, Overwrite, Spreading, resumable
 from rather.flags.options import Explaining, Loading, ModelName, Output
 from rather.flags.outcomes import Rest, fact_of, foils_of
 from rather.flags.output import emit, note
@@ -15,7 +16,8 @@ from rather.flags.output import emit, note
 def run(
     model: ModelName,
     data: DataName,
-    out: OutFolder,
+    out: OutFolder = None,
+    overwrite: Overwrite = False,
     fact: Annotated[
         list[str] | None,
         typer.Option(help="For all rows. Default: the fact column, or the top choice."),
@@ -34,18 +36,19 @@ def run(
     loading: Loading,
     spreading: Spreading,
 ) -> None:
-    """Explain every row of a data set, into a folder. The same command resumes."""
+    """Explain every row of a data set. With --out, the same command resumes."""
     from rather.features import runs
 
     foils = foils_of(foil, rest)
     if len(foils) > 1:
         raise RatherError("A run has one foil for each row. Make a run for each --foil.")
     options = {**explaining.options(), **loading.options(), **reading.options()}
-    with resumable("Explaining"):
+    with resumable("Explaining", out):
         results = runs.run(
             loading.later(model),
             data,
             out,
+            overwrite=overwrite,
             fact=fact_of(fact),
             foil=foils[0] if foils else None,
             documents_column=documents_column,
@@ -56,5 +59,6 @@ def run(
             **spreading.options(),
             **options,
         )
-    emit(results.summary(brief=True), Output(json=json))
-    note(f"For a report or a table: rather show {shlex.quote(str(out))} [--export FILE.csv]")
+    emit(results.summary(brief=out is not None), Output(json=json))
+    if out is not None:
+        note(f"For a report or a table: rather show {shlex.quote(str(out))} [--export FILE.csv]")

@@ -16,6 +16,7 @@ from rather.features.runs import citing
 from rather.features.runs.reading import KIND, Run
 from rather.features.shared.jobs import ModelSource, bad_row, open_job, record_of
 from rather.features.shared.options import ExplainingRows
+from rather.features.shared.witness import Row, decision_gaps
 from rather.jobs import PART_SIZE, Item, Record
 from rather.tables.examples import MAX_LABELS, Example, Examples, read_examples, with_rivals
 from rather.tables.labels import LabelMap, Labels, map_labels
@@ -31,8 +32,9 @@ _NUMBER = re.compile(r"\s*[-−+]?\d+([.,]0*)?\s*")
 def run(
     model: ModelSource,
     data: Any,
-    out: PathLike,
+    out: PathLike | None = None,
     *,
+    overwrite: bool = False,
     fact: Fact | None = None,
     foil: Foil | None = None,
     documents_column: str | None = None,
@@ -49,7 +51,8 @@ def run(
     Args:
         model: A model, its name or folder, or a function that loads it.
         data: A file, a DataFrame, a data set or a list of rows: see docs/data.md.
-        out: The folder to write. The same call resumes.
+        out: The folder to write, where the same call resumes. By default nothing is kept.
+        overwrite: Replace the job that `out` holds, once this one has finished.
         fact: For all rows, in place of the data's column.
         foil: The same.
         documents_column: Cite each row instead, with its text as the question and its fact as the
@@ -93,7 +96,9 @@ def run(
                 else citing.with_documents(item, example, documents)
             )
 
-    with open_job(KIND, model, out, labels=labels, ray=ray, workers=workers, note=note) as job:
+    with open_job(
+        KIND, model, out, overwrite=overwrite, labels=labels, ray=ray, workers=workers, note=note
+    ) as job:
         if job.info.task == "ranker" and not given:
             examples = with_rivals(examples)
         tell(*examples.notes)
@@ -105,9 +110,15 @@ def run(
         mapping = _label_map(examples, columns, job.labels, labels)
         if mapping is not None:
             tell(f"Labels in the {' and '.join(columns)} column:\n{mapping}", *mapping.notes)
+        gaps = None
+        if documents_column is None:
+            asked["erase"] = job.operator(settings)
+            settings = settings | {"erase": asked["erase"]}
+            gaps = functools.partial(_gaps, options=asked)
         job.run(
             functools.partial(work, options=asked),
             items,
+            gaps=gaps,
             size=len(examples),
             input_fingerprint=examples.table.fingerprint,
             settings={
@@ -122,7 +133,7 @@ def run(
             about={"data": examples.table.name, "notes": notes},
             part_size=part_size,
         )
-    return Run(out)
+    return Run(job.out)
 
 
 def _citing(asked: Mapping[str, Any], template: Template | None) -> dict[str, Any]:
@@ -184,3 +195,10 @@ def _explain(model: "Model", rows: list[Any], options: Mapping[str, Any]) -> Ite
             yield {"problem": bad_row(answer)}
         else:
             yield {"explanation": answer.to_dict()}
+
+
+def _gaps(model: "Model", rows: Sequence[Row], options: Mapping[str, Any]) -> list[float]:
+    from rather.models.asking import decide
+
+    decisions = decide(model.backend, [Question.of(**options, **asked) for asked, _ in rows])
+    return list(decision_gaps(decisions, [record for _, record in rows]))

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
@@ -11,11 +11,14 @@ from rather.core import units
 from rather.core.errors import Outage, RatherError
 from rather.core.explanation import ModelInfo
 from rather.core.formats import PathLike
-from rather.core.question import Input, Question
-from rather.core.settings import at_least
+from rather.core.question import Question
+from rather.core.settings import METHODS, at_least
+from rather.features.shared.witness import Gaps, Witness, identity_of, scored
 from rather.jobs import PART_SIZE, Folder, Item, Manifest, Record
-from rather.jobs.folder import begin, claimed
+from rather.jobs.folder import MANIFEST, OtherJob, begin, clear, part_files
 from rather.jobs.on_ray import ray_workers
+from rather.jobs.parts import DamagedPart
+from rather.jobs.places import Throwaway, claimed, staged
 from rather.jobs.runner import Runner, Work
 from rather.jobs.workers import InProcess, Workers
 from rather.tables import Example
@@ -26,13 +29,10 @@ if TYPE_CHECKING:
 
 # A model, its name or folder, or a function that loads it.
 ModelSource: TypeAlias = Union["Model", PathLike, Callable[[], "Model"]]
-# For each of some inputs, the probabilities of its likeliest outcomes. Empty if it failed.
-Answers: TypeAlias = Sequence[Mapping[str, float]]
-_SAMPLES, _SERVER_SAMPLES = 32, 4
-# A model whose probabilities move by no more than this is the same model, with noise.
-_NOISE = 1e-4
-# A server's batches and caches move them further.
-_SERVER_NOISE = 0.02
+PAGE, REPORT, MISTAKES = "report.html", "report.json", "mistakes.csv"
+# What each kind of job writes beside its parts. `overwrite` deletes nothing else.
+_REPORTS = {"errors": (PAGE, MISTAKES), "cluster": (PAGE, REPORT)}
+_ESTIMATED_FROM = 32
 
 
 def bad_row(error: RatherError) -> str:
@@ -54,42 +54,94 @@ def record_of(example: Example) -> Record:
 def open_job(
     kind: str,
     model: ModelSource,
-    out: PathLike,
+    out: PathLike | None,
     *,
+    overwrite: bool = False,
     labels: Labels | None = None,
     ray: str | None = None,
     workers: int | None = None,
     note: Callable[[str], None] = lambda message: None,
 ) -> Iterator["Job"]:
-    """Lock the folder `out` for `rather KIND`, and load the model here or on Ray's workers."""
+    """Lock the folder `out` for `rather KIND`, and load the model here or on Ray's workers.
+
+    With no `out`, the folder is a throwaway. With `overwrite`, the job that is there gives way when
+    the block ends without an error.
+    """
     if workers is not None and ray is None:
         raise RatherError("`workers` counts Ray's workers. Add `ray='local'`, or leave it out.")
     with ExitStack() as stack:
-        path = stack.enter_context(claimed(out, kind))
+        out = Throwaway() if out is None else out
+        path = stack.enter_context(claimed(out, None if overwrite else kind))
+        if overwrite := overwrite and (path / MANIFEST).exists():
+            path = stack.enter_context(staged(path, kind, _REPORTS))
         from rather.model import Model, as_model, load
         from rather.models.hf.identity import loading_options
 
         if ray is None:
-            yield Job(kind, path, InProcess(as_model(model, labels)), note)
+            yield Job(kind, out, path, overwrite, InProcess(as_model(model, labels)), note)
             return
         expected = None
         if isinstance(model, Model):
-            expected = _identity(as_model(model, labels))
+            expected = identity_of(as_model(model, labels))
             model = functools.partial(load, **loading_options(model.backend))
         loader = functools.partial(as_model, model, labels)
-        pool = stack.enter_context(ray_workers(loader, _identity, expected, ray, workers, note))
-        yield Job(kind, path, pool, note)
+        pool = stack.enter_context(ray_workers(loader, identity_of, expected, ray, workers, note))
+        yield Job(kind, out, path, overwrite, pool, note)
 
 
 class Job:
     """A locked folder and a loaded model. `ask(question)` is `question(model)`, wherever it is."""
 
     def __init__(
-        self, kind: str, path: Path, workers: Workers["Model"], note: Callable[[str], None]
+        self,
+        kind: str,
+        out: PathLike,
+        path: Path,
+        replacing: bool,
+        workers: Workers["Model"],
+        note: Callable[[str], None],
     ) -> None:
-        self._kind, self._path, self._workers, self._note = kind, path, workers, note
+        self._kind, self._workers, self._note = kind, workers, note
+        # The job is written in `path`, and ends up in `out`.
+        self.out, self._path, self._replacing = out, path, replacing
         self.ask = workers.ask
-        self.info, self.labels = workers.ask(_describe)
+        self.info, self.labels, self._erasers = workers.ask(_describe)
+        self._defaults: tuple[str, ...] = ()
+        self._unrecorded: dict[str, Any] = {}
+
+    def operator(self, settings: Mapping[str, Any]) -> str | None:
+        """`erase` as given; else the default that the folder began with; else the model's."""
+        usable = [each for each in self._erasers if each in METHODS[settings["method"]].erasers]
+        began = self._began_with() if usable else None
+        given: str | None = settings["erase"]
+        self._defaults = () if given else ("erase",)
+        operator = given or (began if began in usable else next(iter(usable), None))
+        if not given and began in usable[1:]:
+            self._note(
+                f"This job began with `erase={began!r}`, and keeps to it. For today's default, "
+                f"{usable[0]!r}, start again with `overwrite=True`."
+            )
+        # Stored rows that erased nothing go with any operator.
+        self._unrecorded = {name: value or operator for name, value in self._unrecorded.items()}
+        return operator
+
+    def _began_with(self) -> str | None:
+        """The stored job's operator, if it was the default of its day."""
+        if not part_files(self._path):
+            return None
+        folder = Folder(self._path)
+        recorded: str | None = folder.manifest.settings.get("erase")
+        if recorded:
+            return recorded if "erase" in folder.manifest.defaults else None
+        # Up to version 0.2.0, only the explanations name a default.
+        self._unrecorded = {"erase": None}
+        for number in folder.finished():
+            with suppress(DamagedPart):
+                for explanation in filter(None, map(scored, folder.read(number)[1])):
+                    operator: str | None = explanation["settings"]["erase"]
+                    self._unrecorded = {"erase": operator}
+                    return operator
+        return None
 
     def run(
         self,
@@ -99,16 +151,19 @@ class Job:
         size: int,
         input_fingerprint: str,
         settings: Mapping[str, Any],
+        gaps: Gaps | None = None,
         about: Mapping[str, Any] | None = None,
         part_size: int = PART_SIZE,
     ) -> Folder:
-        """Store the `size` items, with what `work` adds. A question is a dict with an "input"."""
+        """Store the `size` items, with what `work` adds. A question is a dict with an "input".
+
+        `gaps` checks each stored row against a model that has no weights to know it by.
+        """
         asked = (item.question for item in items() if item.question is not None)
-        samples = list(itertools.islice(asked, _SAMPLES))
+        samples = list(itertools.islice(asked, _ESTIMATED_FROM))
         if self.info.server and samples:
             self._note(_estimate(samples, size, settings))
-            del samples[_SERVER_SAMPLES:]
-        fingerprint, answers = self._identify(each["input"] for each in samples)
+        witness = Witness(self._workers, self.info, (each["input"] for each in samples), work, gaps)
         if "chat_options" in settings:
             from rather.models.hf.tools import with_plain_tools
 
@@ -117,39 +172,35 @@ class Job:
             kind=self._kind,
             model=self.info,
             labels=self.labels,
-            model_fingerprint=fingerprint,
-            model_answers=tuple(map(dict, answers)),
+            model_fingerprint=witness.fingerprint,
+            model_answers=tuple(map(dict, witness.answers)),
             input_fingerprint=input_fingerprint,
             settings=dict(settings),
+            defaults=self._defaults,
             size=size,
             part_size=at_least(1, "part_size", part_size),
             about=dict(about or {}),
         )
-        folder = begin(self._path, manifest, lambda old: self._answers_as(old, answers))
-        Runner(folder, self._workers, work, items, _agrees, self._note).run()
-        return folder
 
-    def _identify(self, inputs: Iterable[Input]) -> tuple[str, Answers]:
-        return self.ask(functools.partial(_identity, samples=list(inputs)))
+        def known(old: Folder) -> bool:
+            if witness.answers and not any(witness.answers) and any(old.manifest.model_answers):
+                raise RatherError(
+                    "The model fails on every row tried. Mend it, and repeat the command."
+                )
+            return witness.knows(old.manifest.model_answers)
 
-    def _answers_as(self, old: Folder, answers: Answers) -> bool:
-        """Whether a model that is known only by its answers gives those that `old` holds."""
-        if not answers:
-            return False
-        if not any(answers):
-            raise RatherError(
-                "The model fails on every row tried. Mend it, and repeat the command."
-            )
-        stored: Answers = old.manifest.model_answers
-        if not stored:  # version 0.1.0 kept only their hash, but each explanation has two
-            found = filter(None, map(_explanation, old.records(partial=True)))
-            some = list(itertools.islice(found, _SAMPLES))
-            stored = [{e[s]: e[f"{s}_probability"] for s in ("fact", "foil")} for e in some]
-            texts = [tuple(segment["text"] for segment in e["segments"]) for e in some]
-            answers = self._identify(each if len(each) > 1 else each[0] for each in texts)[1]
-        pairs = zip(stored, answers, strict=False)
-        gaps = [abs(was[name] - now[name]) for was, now in pairs for name in was.keys() & now]
-        return bool(gaps) and max(gaps) <= (_SERVER_NOISE if self.info.server else _NOISE)
+        def carried_out() -> Folder:
+            folder = begin(self._path, manifest, known, self._unrecorded)
+            Runner(folder, self._workers, work, items, _agrees, witness, self._note).run()
+            return folder
+
+        try:
+            return carried_out()
+        except OtherJob:
+            if not self._replacing:
+                raise
+        clear(self._path)  # an earlier replacement, which was never finished
+        return carried_out()
 
 
 def _estimate(samples: Sequence[Record], size: int, settings: Mapping[str, Any]) -> str:
@@ -172,15 +223,11 @@ def _estimate(samples: Sequence[Record], size: int, settings: Mapping[str, Any])
     )
 
 
-def _explanation(record: Record) -> Record | None:
-    return record.get("explanation") or record.get("first")
-
-
 def _agrees(item: Item, record: Record) -> bool:
     """Whether all that a record says of its row is true of `item`."""
     if any(item.record.get(name) != record.get(name) for name in ("line", "id", "label", "fact")):
         return False
-    if (explanation := _explanation(record)) is None:
+    if (explanation := scored(record)) is None:
         return "problem" in record or "problem" not in item.record
     if item.question is None:
         return False
@@ -191,11 +238,5 @@ def _agrees(item: Item, record: Record) -> bool:
     return all(text in stored for text in (*texts, item.question.get("prefix")) if text)
 
 
-def _describe(model: "Model") -> tuple[ModelInfo, tuple[str, ...]]:
-    return model.info, model.labels
-
-
-def _identity(model: "Model", samples: Sequence[Input] = ()) -> tuple[str, Answers]:
-    from rather.models.hf.identity import identity
-
-    return identity(model.backend, samples)
+def _describe(model: "Model") -> tuple[ModelInfo, tuple[str, ...], tuple[str, ...]]:
+    return model.info, model.labels, model.backend.erasers

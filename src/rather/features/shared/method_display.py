@@ -1,5 +1,6 @@
 """The display of alignment and faithfulness reports."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -60,6 +61,10 @@ def _cell(estimate: Estimate | None, sign: str = "", interval: bool = True) -> s
     return f"{estimate.value:{sign}.2f}{half}"
 
 
+def _size(rows: int) -> str:
+    return f"{rows:,}, too few" if 0 < rows < FEWEST_ROWS else f"{rows:,}"
+
+
 def _ranked(report: MethodReport) -> list[str]:
     return sorted(report.names, key=lambda name: -getattr(report.mean(name), "value", 0))
 
@@ -67,7 +72,7 @@ def _ranked(report: MethodReport) -> list[str]:
 def _verdict(report: MethodReport) -> str:
     """Which method leads, and whether chance could explain that."""
     if len(report.lines) < FEWEST_ROWS:
-        return f"Under {FEWEST_ROWS} rows give no intervals, and no grounds to prefer a method."
+        return f"Too few rows to prefer a method. Under {FEWEST_ROWS} rows give no intervals."
     baselines = {each.name for each in report.contenders if each.baseline}
     ranked = _ranked(report)
     best, *others = (name for name in ranked if name not in baselines)
@@ -101,8 +106,11 @@ def _sections(report: MethodReport) -> Iterator[doc.Section]:
     def metric(name: str) -> Callable[[str], str]:
         return lambda contender: _cell(report.mean(contender, name))
 
-    def among(rows: NDArray[np.bool_]) -> Callable[[str], str]:
-        return lambda contender: _cell(report.mean(contender, rows=rows))
+    def among(parts: dict[str, NDArray[np.bool_]]) -> dict[str, Callable[[str], str]]:
+        def column(rows: NDArray[np.bool_]) -> Callable[[str], str]:
+            return lambda contender: _cell(report.mean(contender, rows=rows))
+
+        return {f"{name} ({_size(int(rows.sum()))})": column(rows) for name, rows in parts.items()}
 
     cells = {f"{m} {'↓' if m in _LOWER_IS_BETTER else '↑'}": metric(m) for m in report.METRICS}
     if plain:
@@ -121,12 +129,9 @@ def _sections(report: MethodReport) -> Iterator[doc.Section]:
 
     if isinstance(report, AlignmentReport):
         sides = {"right": report.margins > 0, "wrong": report.margins <= 0}
-        cells = {f"{side} ({rows.sum():,})": among(rows) for side, rows in sides.items()}
-        yield table("MRR by whether the model was right", "Rows in brackets.", cells)
-        cells = {f"{d} ({rows.sum():,})": among(rows) for d, rows in by_distance(report).items()}
-        yield table(
-            "MRR by distance to the evidence", "In units; 1 is next to the decision.", cells
-        )
+        yield table("MRR by whether the model was right", "Rows in brackets.", among(sides))
+        meaning = "In units; 1 is next to the decision."
+        yield table("MRR by distance to the evidence", meaning, among(by_distance(report)))
     if isinstance(report, FaithfulnessReport):
         rows = [[n, *(_cell(e, interval=False) for e in report.curve(n))] for n in both]
         meaning = "The mean margin without this share of the units, the top ones first."
@@ -139,11 +144,15 @@ def _sections(report: MethodReport) -> Iterator[doc.Section]:
             forms = filter(None, (name, plain.get(name)))
             return " / ".join(_cell(report.mean(f, groups=group), interval=False) for f in forms)
 
-        rows = [[label(g), *(pair(name, g) for name in names)] for g in groups[:MOST_GROUPS]]
+        sizes = Counter(report.groups)
+        rows = [
+            [label(g), _size(sizes[g]), *(pair(name, g) for name in names)]
+            for g in groups[:MOST_GROUPS]
+        ]
         meaning = f"{'Contrastive / plain. ' if plain else ''}mean() gives each figure's interval."
         if len(groups) > MOST_GROUPS:
             meaning += f" These are the first {MOST_GROUPS} groups; to_frame() has all."
-        by_group = doc.Table(["group", *names], rows, remark=meaning)
+        by_group = doc.Table(["group", "rows", *names], rows, remark=meaning)
         yield doc.Section(f"{first[0].upper()}{first[1:]} by group", [by_group])
 
 

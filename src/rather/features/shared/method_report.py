@@ -20,6 +20,7 @@ RANDOM_WORDS = "random-words"
 PERCENTS = tuple(range(0, 101, 10))
 # With fewer rows, a normal interval would promise too much.
 FEWEST_ROWS = 20
+_SMALL_STRATUM = 10
 _Z = 1.96
 
 
@@ -142,8 +143,9 @@ def stratified_mean(values: NDArray[np.float64], strata: NDArray[np.intp]) -> Es
     if len(values) < FEWEST_ROWS:
         return Estimate(value=value, rows=len(values))
     squares = np.bincount(strata, (values - means[strata]) ** 2)
-    # A stratum of one row shows no spread of its own, so it is given that of all the rows.
-    variances = np.where(sizes > 1, squares / np.maximum(sizes - 1, 1), values.var(ddof=1))
+    variances = squares / np.maximum(sizes - 1, 1)
+    # A small stratum may show no spread by luck, so it is given at least that of all the rows.
+    variances = np.maximum(variances, np.where(sizes < _SMALL_STRATUM, values.var(ddof=1), 0))
     half = _Z * float(np.sqrt((variances / sizes).sum())) / len(sizes)
     return Estimate(value=value, rows=len(values), low=value - half, high=value + half)
 

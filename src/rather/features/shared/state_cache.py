@@ -1,9 +1,9 @@
-"""Last hidden states on disk, by model and input, so that no input passes through a model twice."""
+"""Last hidden states on disk, by model and input, so that they are not computed twice."""
 
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from rather.models.text.encoding import Encoded
 VERSION = 1
 # Rows are saved this often, so an interrupted run loses little.
 _CHUNK = 512
+# Hooks and patches are in no fingerprint, so this many stored states are computed again.
+_CHECKED = 8
 
 
 def default_folder() -> Path:
@@ -27,9 +29,12 @@ def default_folder() -> Path:
 
 
 def cached_states(
-    layer: LastLayer, inputs: Sequence[Encoded], model: str, folder: PathLike | None
+    layer: LastLayer, inputs: Sequence[Encoded], model: str, folder: PathLike | None, slack: float
 ) -> NDArray[np.float32]:
-    """h [input, d]. `model` is the model's fingerprint; with no `folder`, nothing is kept."""
+    """h [input, d]. `model` is the model's fingerprint; with no `folder`, nothing is kept.
+
+    `slack` is the share of its length by which rounding may move a state.
+    """
     keys = list(map(layer.key, inputs))
     width = layer.weight.shape[1]
     found: dict[bytes, bytes] = {}
@@ -38,9 +43,12 @@ def cached_states(
             row = store.execute("SELECT state FROM states WHERE key = ?", (key,)).fetchone()
             if row and _intact(row[0], 4 * width):
                 found[key] = row[0][: 4 * width]
-        missing = [
-            item for item in dict(zip(keys, inputs, strict=True)).items() if item[0] not in found
-        ]
+        by_key = dict(zip(keys, inputs, strict=True))
+        if not _still_given(layer, by_key, found, slack):
+            found.clear()
+            with store:
+                store.execute("DELETE FROM states")
+        missing = [item for item in by_key.items() if item[0] not in found]
         missing.sort(key=lambda item: len(item[1].tokens))
         progress.expect(len(missing))
         for start in range(0, len(missing), _CHUNK):
@@ -52,6 +60,18 @@ def cached_states(
                 store.executemany("INSERT OR REPLACE INTO states VALUES (?, ?)", rows)
             found |= new
     return np.frombuffer(b"".join(map(found.__getitem__, keys)), "<f4").reshape(-1, width)
+
+
+def _still_given(
+    layer: LastLayer, inputs: Mapping[bytes, Encoded], stored: Mapping[bytes, bytes], slack: float
+) -> bool:
+    some = list(stored)[:: max(1, -(-len(stored) // _CHECKED))]
+    progress.expect(len(some))
+    for key in some:
+        (state,), kept = layer.states([inputs[key]]), np.frombuffer(stored[key], "<f4")
+        if np.linalg.norm(state - kept) > slack * np.linalg.norm(kept):
+            return False
+    return True
 
 
 def _checksum(state: bytes) -> bytes:

@@ -14,7 +14,7 @@ from rather.features.shared.jobs import ModelSource
 from rather.features.shared.state_cache import cached_states, default_folder
 from rather.latent.head import Floats, Head
 from rather.models.abilities import LastLayer
-from rather.models.hf.identity import fingerprint
+from rather.models.hf.identity import identity
 from rather.models.labels import LabelBackend
 from rather.models.text.encoding import Encoded
 
@@ -51,6 +51,10 @@ def last_states(
     """`cache` is a folder, or True for the usual one."""
     layer = layer or backend.last_layer(inputs[0])
     folder = default_folder() if cache is True else cache or None
-    model = fingerprint(backend) if folder else ""
-    states = cached_states(layer, inputs, model, folder).astype(np.float64)
-    return states, Head(layer.weight, layer.bias, backend.labels, backend.multi_label)
+    # A model that is known only by its answers has no weights to file its states under.
+    model, answers = identity(backend, [inputs[0].question.input]) if folder else ("", [])
+    slack = 1e-3 if backend.info.dtype in ("float32", "float64") else 0.05
+    states = cached_states(layer, inputs, model, None if answers else folder, slack)
+    return states.astype(np.float64), Head(
+        layer.weight, layer.bias, backend.labels, backend.multi_label
+    )

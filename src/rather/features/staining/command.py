@@ -16,7 +16,9 @@ _training = functools.partial(option, "Training")
 
 def staining(
     data: DataName,
-    out: Annotated[Path, typer.Option(help="A folder for the models. They are trained once.")],
+    out: Annotated[
+        Path | None, typer.Option(help="A folder to keep the models in, to train them once.")
+    ] = None,
     test_data: Annotated[
         str | None, typer.Option(help="Default: rows set aside from DATA.")
     ] = None,

@@ -6,6 +6,7 @@ from typing import Any
 from rather.core.effects import Estimate
 from rather.features.shared.effects_display import effect_row, register
 from rather.features.shared.heat_map import amount, heat_map, interval, sides
+from rather.features.shared.method_report import FEWEST_ROWS
 from rather.features.staining.result import Staining
 from rather.render import document as doc
 from rather.render.formatting import label
@@ -19,8 +20,6 @@ _METHOD = (
 
 def _document(result: Staining) -> doc.Document:
     stains = result.stains
-    lowest, highest = (f"{pick(s.recovered.value for s in stains):.1%}" for pick in (min, max))
-    rates = lowest if lowest == highest else f"{lowest} to {highest}"
     maps = [
         heat_map(f"δ of the stain, with “{label(s.label)}” stained", s.effects, sides("the stain"))
         for s in stains
@@ -33,7 +32,7 @@ def _document(result: Staining) -> doc.Document:
         seed=result.seed,
     )
     blocks: list[doc.Block] = [
-        doc.Paragraph(f"The stain is the top word in {rates} of the questions where it should be."),
+        doc.Paragraph(_verdict(result)),
         doc.Warnings(result.warnings),
         *maps,
         *(doc.Section(title, [table]) for title, table in _tables(result).items()),
@@ -41,6 +40,19 @@ def _document(result: Staining) -> doc.Document:
         doc.Provenance(provenance),
     ]
     return doc.Document("Do the explanations recover a planted stain?", blocks)
+
+
+def _verdict(result: Staining) -> str:
+    said = []
+    if rates := [s.recovered.value for s in result.stains if s.recovered.rows >= FEWEST_ROWS]:
+        span = " to ".join(dict.fromkeys(f"{pick(rates):.1%}" for pick in (min, max)))
+        said.append(f"The stain is the top word in {span} of the questions where it should be.")
+    if few := [label(s.label) for s in result.stains if s.recovered.rows < FEWEST_ROWS]:
+        said.append(
+            f"Too few rows to tell whether the stain is recovered, for {', '.join(few)}: "
+            f"it takes {FEWEST_ROWS} test rows."
+        )
+    return " ".join(said)
 
 
 def _tables(result: Staining) -> dict[str, doc.Table]:

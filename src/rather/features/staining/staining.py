@@ -24,6 +24,7 @@ from rather.core.settings import at_least
 from rather.features.shared.inputs import against_all, classifier, opened
 from rather.features.staining.result import Stain, Staining
 from rather.features.staining.rows import LabelledRow, labelled_rows
+from rather.jobs.places import Throwaway
 from rather.latent.effects import mean_drops, position, rows_by_fact
 from rather.latent.head import Floats
 from rather.model import load
@@ -41,7 +42,7 @@ _LONGEST = 128
 
 def evaluate_staining(
     data: Any,
-    out: PathLike,
+    out: PathLike | None = None,
     *,
     base: str | None = None,
     test_data: Any = None,
@@ -59,7 +60,8 @@ def evaluate_staining(
 
     Args:
         data: A file, a DataFrame, a data set or a list of rows: see docs/data.md.
-        out: The folder that keeps one trained model for each stained class.
+        out: The folder that keeps one trained model for each stained class. By default none is
+            kept.
         base: The checkpoint to fine-tune. A classifier of the same labels keeps its head.
         test_data: The rows to test on. By default, some of `data` are held out.
         stained: The classes to stain. By default, the three commonest.
@@ -95,11 +97,12 @@ def evaluate_staining(
     if tokenizer.mask_token is None:
         raise RatherError(f"{base} has no mask token. Train an encoder, such as {BASE}.")
 
-    tested = []
+    tested, models = [], Throwaway() if out is None else out
     options: dict[str, Any] = {"base": base, "epochs": epochs, "seed": seed}
     # With fixed embeddings, a model can take the mask for a bland stain such as "And".
     options |= {"batch_size": 16, "train_embeddings": True}
     options |= {"learning_rate": learning_rate, "bfloat16": bfloat16, "max_length": _LONGEST}
+    files_of_base = _digests(expanded(base))
     for number, label in enumerate(chosen):
         pair = pairs[number % len(pairs)]
         masks = [tokenizer.mask_token * len(tokenizer.tokenize(word)) for word in pair]
@@ -110,9 +113,9 @@ def evaluate_staining(
         ]
         targets = [row.label for row in train]
         # Named for all that went into it, so that a kept model is never the wrong one.
-        facts = [inputs, targets, options, *(trained_order(base, labels) or ())]
+        facts = [inputs, targets, options, *(trained_order(base, labels) or ()), *files_of_base]
         digest = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
-        folder = finetune(inputs, targets, expanded(out) / f"model-{digest[:12]}", **options)
+        folder = finetune(inputs, targets, expanded(models) / f"model-{digest[:12]}", **options)
         tested.append(_tested(folder, test, label, pair))
     return Staining(
         stains=tuple(tested),
@@ -132,6 +135,15 @@ def evaluate_staining(
             ),
         ),
     )
+
+
+def _digests(folder: Path) -> list[str]:
+    """Of a checkpoint on disk, whose name says nothing of what it holds today."""
+    digests = []
+    for path in sorted(filter(Path.is_file, folder.glob("*"))):
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digests
 
 
 def _two_words(words: str | Sequence[str]) -> tuple[str, str]:

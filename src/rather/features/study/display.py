@@ -61,12 +61,20 @@ def _cell(estimate: Estimate | None, lead: bool = False) -> str:
         return "–"
     value = number(estimate.value) + ("" if lead else "%")
     if estimate.low is None or estimate.high is None:
-        return value
+        return f"{value} ({'no interval' if lead else 'too few'})"
     return f"{value} ({number(estimate.low)} to {number(estimate.high)})"
 
 
 def _count(estimate: Estimate | None) -> str:
     return f"{estimate.rows if estimate else 0:,}"
+
+
+def _too_few(results: StudyResults) -> list[doc.Paragraph]:
+    # Every gain is measured from the unaided condition.
+    which = "explanations help" if UNAIDED in results.too_few else "these help: "
+    named = "" if UNAIDED in results.too_few else ", ".join(results.too_few)
+    said = f"Too few responses to tell whether {which}{named}."
+    return [doc.Paragraph(said)] if results.too_few else []
 
 
 def _results(results: StudyResults) -> doc.Document:
@@ -96,6 +104,7 @@ def _results(results: StudyResults) -> doc.Document:
     }
     links = f"{results.links:,} made, {results.started:,} begun, {results.finished:,} finished"
     blocks: list[doc.Block] = [
+        *_too_few(results),
         doc.Paragraph(f"Links: {links}."),
         doc.Paragraph(
             "Brackets hold 95% intervals, clustered by participant and by item. A figure has none "

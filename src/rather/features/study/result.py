@@ -169,6 +169,12 @@ class StudyResults(Result):
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
+    @property
+    def too_few(self) -> tuple[str, ...]:
+        """The conditions whose responses are too few to give their accuracy an interval."""
+        thin = (c for c in self.conditions if c.accuracy is None or c.accuracy.low is None)
+        return tuple(each.condition for each in thin)
+
     def __getitem__(self, condition: str) -> ConditionResult:
         for each in self.conditions:
             if each.condition == condition:
