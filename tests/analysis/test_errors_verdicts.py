@@ -86,7 +86,9 @@ def test_words_and_lengths_are_told_apart_over_seeds():
     assert all(map(audit_guards.long_rows_fail_by_length_alone, range(2)))
 
 
-@pytest.mark.parametrize("rows", [planted.rows()[-4:], [*planted.rows()[:90], planted.rows()[90]]])
+@pytest.mark.parametrize(
+    "rows", [planted.rows()[88:92], [*planted.rows()[:90], planted.rows()[90]]]
+)
 def test_too_few_rows_is_the_verdict(rows):
     report = rather.errors(planted.model(), rows, warn=len)
     assert report.too_few_for_slices and report.too_few_for_terms
@@ -107,11 +109,18 @@ def test_enough_rows_with_no_pattern_say_so():
 
 def test_mistakes_csv_holds_a_whole_chat(tmp_path):
 
-    model = tiny.model("llama", "classifier")
+    model = rather.wrap(*tiny.build("llama", "classifier", labels=["LABEL_0"]), task="ranker")
     turns = [("user", "the dog"), ("assistant", "a cat"), ("user", "is it good")]
     chat = [{"role": role, "content": text} for role, text in turns]
-    rather.errors(model, [{"messages": chat, "label": each} for each in model.labels], tmp_path)
+    rather.errors(
+        model,
+        [
+            {"messages": chat, "chosen": a, "rejected": b}
+            for a, b in (("good", "bad"), ("bad", "good"))
+        ],
+        tmp_path,
+    )
     with (tmp_path / "mistakes.csv").open(encoding="utf-8-sig") as file:
         assert json.loads(next(csv.DictReader(file))["messages"]) == chat
     stored = next(Folder(tmp_path).records())
-    assert stored["texts"] == {"user": "the dog\nis it good", "assistant": "a cat"}
+    assert stored["texts"]["user"] == "the dog\nis it good"

@@ -43,8 +43,9 @@ def test_a_blind_spot_is_the_models_and_not_the_labels(tmp_path):
     assert {name: each.role for name, each in found.items()} == {
         "“never”": "ignored",
         "“bank”": "drives",
-        "source = fax, labelled money": None,
+        "“goal”, labelled money": "drives",
     }
+    assert "source = fax, labelled money" in found["“goal”, labelled money"].also
     never = found["“never”"]
     assert (never.rows, never.error_rate, never.rest_rate) == (30, 1, 52 / 672)
     assert "negation" in never.also and never.low > 0.85

@@ -154,7 +154,7 @@ def test_the_commands(cli, tmp_path):
 
     ran = cli("evaluate", "alignment", *asked, *methods, "--evidence-column", "why", "--no-plain")
     assert ran.code == 0
-    assert "shapley by zero" in ran.out
+    assert "shapley by delete" in ran.out
     assert "plain" not in ran.out
     assert "evidence = 'why'" in ran.err
 

@@ -140,3 +140,22 @@ def test_a_hook_is_a_change_though_no_weight_shows_it(tmp_path):
         rather.run(hooked, texts, tmp_path / "run")
     after, _ = rather.hidden_states(hooked, texts, cache=tmp_path / "cache")
     np.testing.assert_allclose(after, -before, atol=1e-5)
+
+
+def test_rows_that_an_earlier_version_erased_otherwise_are_done_again(tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("rather.jobs.folder.RESULTS", 2)
+        rather.run(model(lambda text: first(text) if text in TEXTS else 0.6), TEXTS, tmp_path)
+    assert list(rather.run(model(), TEXTS, tmp_path)) == list(rather.run(model(), TEXTS))
+
+
+def test_a_served_row_that_differs_alone_is_done_again_alone(tmp_path):
+    texts, notes = [f"the {word} is" for word in tiny.WORDS[:6]], []
+    job = {"data": texts, "fact": "here", "foil": "not"}
+    with fakes.serving("vllm") as server:
+        expected = list(rather.run(server.url, out=tmp_path, **job))
+        rows, records = (folder := Folder(tmp_path)).read(0)
+        records[5]["explanation"]["margin"] += 1
+        folder.write(0, rows, records)
+        assert list(rather.run(server.url, out=tmp_path, note=notes.append, **job)) == expected
+    assert any(note.startswith("Rows to do again") and note.endswith(": 1.") for note in notes)

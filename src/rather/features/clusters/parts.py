@@ -13,7 +13,7 @@ from rather.core.explanation import Explanation
 from rather.core.question import Question
 from rather.features.clusters.plan import Foils
 from rather.features.shared.jobs import bad_row
-from rather.features.shared.witness import Row, decision_gaps, gap
+from rather.features.shared.witness import Gap, Row, decision_gaps, difference
 from rather.jobs import Folder, Record
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def explain_part(
 
 def gaps(
     model: "Model", rows: Sequence[Row], foils: Foils, options: Mapping[str, Any]
-) -> list[float]:
+) -> list[Gap]:
     """How far today's answers are from the stored ones, against every foil."""
     from rather.models.asking import decide_foils
 
@@ -90,8 +90,8 @@ def gaps(
         question = Question.of(**asked, **options)
         decision = decide_foils(model.backend, question, foils.of(asked["fact"]))
         (first,) = decision_gaps([decision], [record])
-        margins = gap(record["odds"][:, 0], decision.margins, record["first"].get("noise"))
-        found.append(max(first, margins))
+        margins = difference(record["odds"][:, 0], decision.margins, record["first"].get("noise"))
+        found.append(Gap(max(first.unedited, margins), first.edited))
     return found
 
 

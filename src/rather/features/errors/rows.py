@@ -12,7 +12,7 @@ from rather.core.question import Question
 from rather.features.errors.result import SMALL_ERASURE
 from rather.features.shared.inputs import top_labels
 from rather.features.shared.jobs import bad_row
-from rather.features.shared.witness import Row, decision_gaps
+from rather.features.shared.witness import Gap, Row, decision_gaps
 from rather.jobs import Record
 from rather.methods import results
 from rather.methods.attribution import attribute
@@ -81,12 +81,14 @@ def judge(
     return records
 
 
-def gaps(model: Model, rows: Sequence[Row], options: Mapping[str, Any]) -> list[float]:
+def gaps(model: Model, rows: Sequence[Row], options: Mapping[str, Any]) -> list[Gap]:
     """How far today's answer is from each stored one. A right row stores only its prediction."""
     tops = predict(model, [row for row, _ in rows], options)
     pairs = zip(tops, rows, strict=True)
-    found = [0 if top == record["predicted"] else math.inf for top, (_, record) in pairs]
-    wrong = {n: pair for n, pair in enumerate(rows) if "explanation" in pair[1] and not found[n]}
+    found = [Gap(0 if top == record["predicted"] else math.inf) for top, (_, record) in pairs]
+    wrong = {
+        n: pair for n, pair in enumerate(rows) if "explanation" in pair[1] and not any(found[n])
+    }
     asked = [_mistake(model, row, record["predicted"], options) for row, record in wrong.values()]
     measured = decision_gaps(decide(model.backend, asked), [record for _, record in wrong.values()])
     for n, gap in zip(wrong, measured, strict=True):

@@ -32,8 +32,10 @@ _FEWEST_OF_A_LABEL = 3
 MOST_SLICES, FEW_SLICES = 20, 5
 # A slice that fails may only hold the one that is the cause, if it is of these kinds.
 _BROAD = ("length", "label")
-# A slice must still stand out at this level beside those found, or at that one within a broad one.
-_BESIDE, _WITHIN = 0.01, 1e-4
+# A slice must still stand out at this level, outside those that were found before it.
+_BESIDE = 0.01
+# If allowing for broad slices multiplies its chance by no more than this, it owes nothing to them.
+_UNRELATED = 10
 # These bound the memory: the traits that are counted, tested, and compared row by row.
 _COUNTED, _TESTED, _COMPARED = 60_000, 10_000, 300
 # Two slices are the same if they share this much of their rows.
@@ -75,7 +77,7 @@ def find_slices(
     found: list[Slice] = []
     taken: list[Mask] = []
     for candidate in candidates:
-        (trait, label, *_, clear), (rows, among) = candidate, masks(candidate)
+        (trait, label, chance, _, clear), (rows, among) = candidate, masks(candidate)
         if trait.kind in _BROAD and _only_holds(narrow, rows, among, wrong):
             continue
         shares = [(rows & each).sum() / (rows | each).sum() for each in taken]
@@ -85,8 +87,13 @@ def find_slices(
         room = failing or len(found) < (MOST_SLICES if clear else FEW_SLICES)
         broad = [m for m, each in zip(taken, found, strict=True) if failing or each.kind in _BROAD]
         others = [mask for mask in taken if not any(mask is each for each in broad)]
-        if same is None and not (room and _adds(rows, among, wrong, broad, others)):
-            continue
+        if same is None:
+            left = _without(among, others)
+            level = max(FALSE_DISCOVERIES / len(candidates), min(_UNRELATED * chance, _BESIDE))
+            if not room or (others and _excess(rows, left, wrong) >= _BESIDE):
+                continue
+            if broad and _excess_within(broad, rows, left, wrong) >= level:
+                continue
         size, mistakes = int(rows.sum()), int(wrong[rows].sum())
         low, high = wilson(mistakes, size)
         named = None if label is None else names[label]
@@ -225,21 +232,20 @@ def _without(among: Mask, slices: Sequence[Mask]) -> Mask:
     return among & ~np.any(slices, axis=0) if slices else among
 
 
-def _adds(
-    rows: Mask, among: Mask, wrong: Mask, broad: Sequence[Mask], others: Sequence[Mask]
-) -> bool:
-    """Whether these rows still fail more outside the slices found, or within the broad ones."""
-    if not (broad or others):
-        return True
-    left = _without(among, others)
-    if _excess(rows, _without(left, broad), wrong) < _BESIDE:
-        return True
-    # Like is compared with like: rows that are in just the same broad slices.
+def _excess_within(broad: Sequence[Mask], rows: Mask, among: Mask, wrong: Mask) -> float:
+    """`_excess`, where a row is compared only with those in just the same broad slices."""
+    from scipy import signal, stats
+
     strata = np.zeros(len(rows), np.int64)
     for each in broad:
         strata = np.unique(2 * strata + each, return_inverse=True)[1]
-    met = np.unique(strata[rows])
-    return any(_excess(rows, left & (strata == each), wrong) < _WITHIN for each in met)
+    chances = np.ones(1)  # of each number of mistakes, in all strata together
+    for alike in (among & (strata == each) for each in np.unique(strata[rows & among])):
+        size, mistakes = (rows & alike).sum(), wrong[alike].sum()
+        counts = np.arange(min(size, mistakes) + 1)
+        own = np.exp(stats.hypergeom.logpmf(counts, alike.sum(), mistakes, size))
+        chances = signal.convolve(chances, own)
+    return float(chances[wrong[rows & among].sum() :].sum())
 
 
 def _only_holds(narrow: Sequence[Mask], rows: Mask, among: Mask, wrong: Mask) -> bool:

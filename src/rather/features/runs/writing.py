@@ -16,7 +16,7 @@ from rather.features.runs import citing
 from rather.features.runs.reading import KIND, Run
 from rather.features.shared.jobs import ModelSource, bad_row, open_job, record_of
 from rather.features.shared.options import ExplainingRows
-from rather.features.shared.witness import Row, decision_gaps
+from rather.features.shared.witness import Gap, Row, decision_gaps
 from rather.jobs import PART_SIZE, Item, Record
 from rather.tables.examples import MAX_LABELS, Example, Examples, read_examples, with_rivals
 from rather.tables.labels import LabelMap, Labels, map_labels
@@ -197,7 +197,7 @@ def _explain(model: "Model", rows: list[Any], options: Mapping[str, Any]) -> Ite
             yield {"explanation": answer.to_dict()}
 
 
-def _gaps(model: "Model", rows: Sequence[Row], options: Mapping[str, Any]) -> list[float]:
+def _gaps(model: "Model", rows: Sequence[Row], options: Mapping[str, Any]) -> list[Gap]:
     from rather.models.asking import decide
 
     decisions = decide(model.backend, [Question.of(**options, **asked) for asked, _ in rows])

@@ -31,8 +31,17 @@ if TYPE_CHECKING:
 Answers: TypeAlias = Sequence[Mapping[str, float]]
 # A question, and the record that is stored for it.
 Row: TypeAlias = tuple[Any, Record]
-# For each row, how far today's answer is from the stored one. It takes a pass or two.
-Gaps: TypeAlias = Callable[["Model", Sequence[Row]], Sequence[float]]
+
+
+class Gap(NamedTuple):
+    """How far today's answers are from a stored row's, on its own text and with parts erased."""
+
+    unedited: float = 0
+    edited: float = 0
+
+
+# For each row, by a pass or two.
+Gaps: TypeAlias = Callable[["Model", Sequence[Row]], Sequence[Gap]]
 
 
 class _Slack(NamedTuple):
@@ -46,6 +55,8 @@ class _Slack(NamedTuple):
 _FUNCTION, _FLOAT32 = _Slack(1e-3, 1e-3, 0.1), _Slack(0, 0.01, 0.1)
 _HALF_OR_SERVED = _Slack(0.1, 0.5, 0.5)
 _PROBES, _SERVER_PROBES = 32, 4
+# So many of them are asked again for each part.
+_WATCHED = 5
 # A server's rows may all be too long, or leave it in no doubt. This leaves it a choice.
 _OPEN_ENDED = "It is a good day to"
 _ASKINGS = 3
@@ -68,13 +79,16 @@ class Witness:
         self._ask, self._info, self._work, self._gaps = workers.ask, info, work, gaps
         self._probes = list(itertools.islice(inputs, _SERVER_PROBES if info.server else _PROBES))
         self._probes += [_OPEN_ENDED] if info.server else []
-        self.fingerprint, self.answers = self._identify()
+        self.fingerprint, self.answers = self._identify(self._probes)
         self._weighed = bool(self._probes) and not self.answers
         self._is_function = not (self._weighed or info.server)
         exact = self._weighed and info.dtype in ("float32", "float64")
         self._slack = _FUNCTION if self._is_function else _FLOAT32 if exact else _HALF_OR_SERVED
-        again = [self._identify()[1] for _ in range(_ASKINGS - 1) if any(self.answers)]
-        distances = (self._distance(self.answers, each) for each in again)
+        answered = [n for n, answer in enumerate(self.answers) if answer][:_WATCHED]
+        self._watched = [self._probes[n] for n in answered]
+        self._expected = [self.answers[n] for n in answered]
+        again = [self._identify(self._watched)[1] for _ in range(_ASKINGS - 1) if answered]
+        distances = (self._distance(self._expected, each) for each in again)
         self._noise = max(filter(math.isfinite, distances), default=0)
         self._parts_checked = 0
 
@@ -82,11 +96,11 @@ class Witness:
         """Whether the model may be the one that gave these answers to the probes."""
         if self._weighed:
             return False
-        return not any(stored) or self._near(stored, self.answers) or self._gives(stored)
+        return not any(stored) or self._gives(self._probes, stored)
 
     def confirm(self) -> None:
         """Stop, unless the model is still the one that the job began with."""
-        if any(self.answers) and not self._gives(self.answers):
+        if self._watched and not self._gives(self._watched, self._expected):
             raise Outage(
                 "The model's answers changed while the job ran, so its last rows were dropped.\n"
                 "Bring the first model back and repeat the command, or start again with "
@@ -98,29 +112,29 @@ class Witness:
         if not rows or (self._weighed and (self._parts_checked or not current)):
             return []
         self._parts_checked += 1
-        gaps = [0.0] * len(rows)
+        gaps = [Gap()] * len(rows)
         if self._gaps:
             gaps = self._ask(functools.partial(_isolated, gaps=self._gaps, rows=rows))
         first = next((n for n, (_, record) in enumerate(rows) if scored(record)), None)
-        if current and not self._weighed and first is not None:
+        if not self._weighed and first is not None:
             redone = self._ask(functools.partial(_redone, work=self._work, row=rows[first]))
-            gaps[first] = max(gaps[first], redone)
-        changed = sum(gap > self._slack.changed for gap in gaps)
+            gaps[first] = Gap(gaps[first].unedited, max(gaps[first].edited, redone))
+        # An earlier version may have erased otherwise, which is no sign of another model.
+        changed = sum((max(gap) if current else gap.unedited) > self._slack.changed for gap in gaps)
         # A network's near ties may fall either way, and another network would differ in most rows.
         if changed > (0 if self._is_function else max(1, len(rows) / 4)):
             raise OtherJob(CHANGED_MODEL)
-        stale = [n for n, gap in enumerate(gaps) if gap > self._slack.kept]
+        stale = [n for n, gap in enumerate(gaps) if max(gap) > self._slack.kept]
         return list(range(len(rows))) if stale and self._is_function else stale
 
-    def _identify(self) -> tuple[str, Answers]:
-        return self._ask(functools.partial(identity_of, samples=self._probes))
+    def _identify(self, probes: Sequence[Input]) -> tuple[str, Answers]:
+        return self._ask(functools.partial(identity_of, samples=probes))
 
-    def _gives(self, answers: Answers) -> bool:
+    def _gives(self, probes: Sequence[Input], answers: Answers) -> bool:
         # Noise passes, and a change lasts.
-        return any(self._near(answers, self._identify()[1]) for _ in range(_ASKINGS))
-
-    def _near(self, before: Answers, after: Answers) -> bool:
-        return self._distance(before, after) <= self._slack.probes + _NOISE_FACTOR * self._noise
+        today = (self._identify(probes)[1] for _ in range(_ASKINGS))
+        most = self._slack.probes + _NOISE_FACTOR * self._noise
+        return any(self._distance(answers, each) <= most for each in today)
 
     def _distance(self, before: Answers, after: Answers) -> float:
         """The mean gap between log-probabilities, or between a ranker's scores."""
@@ -152,7 +166,7 @@ def scored(record: Record) -> Record | None:
     return record.get("explanation") or record.get("first") or record.get("citation")
 
 
-def decision_gaps(decisions: Sequence["Decision"], records: Sequence[Record]) -> Iterator[float]:
+def decision_gaps(decisions: Sequence["Decision"], records: Sequence[Record]) -> Iterator[Gap]:
     """How far each decision is from its record, in its margin and its strongest erasure."""
     from rather.models.decision import scores_of
 
@@ -161,14 +175,16 @@ def decision_gaps(decisions: Sequence["Decision"], records: Sequence[Record]) ->
     erasures = [[(), *([e.units[n]] for n in at)] for e, at in zip(stored, strongest, strict=True)]
     found = scores_of(decisions, erasures, bounds=True)
     for decision, was, at, scalars in zip(decisions, stored, strongest, found, strict=True):
-        now = [decision.margins[0], *(scalars[0, 0] - scalars[1:, 0])]
         # A side that the model chose must be its choice today.
         sides = {"fact": decision.sides.fact, "foil": decision.sides.foils[0]}
         same = all(sides[side] == getattr(was, side) for side in was.chosen)
-        yield gap([was.margin, *was.scores[at]], now, was.noise) if same else math.inf
+        yield Gap(
+            difference(was.margin, decision.margins[0], was.noise) if same else math.inf,
+            difference(was.scores[at], scalars[0, 0] - scalars[1:, 0], was.noise),
+        )
 
 
-def gap(was: Any, now: Any, noise: float | None) -> float:
+def difference(was: Any, now: Any, noise: float | None) -> float:
     """The largest difference between two lists of figures, less what noise accounts for."""
     return float(np.abs(np.subtract(was, now)).max(initial=0)) - _NOISE_FACTOR * (noise or 0)
 
@@ -181,12 +197,12 @@ def _strongest(decision: "Decision", stored: Explanation) -> list[int]:
     return [n for n in order if stored.units[n] in decision.units]
 
 
-def _isolated(model: "Model", gaps: Gaps, rows: Sequence[Row]) -> list[float]:
+def _isolated(model: "Model", gaps: Gaps, rows: Sequence[Row]) -> list[Gap]:
     """A row that worked and now fails is as far off as can be."""
     from rather.methods.many import isolating
 
     found = isolating(functools.partial(gaps, model), rows)
-    return [math.inf if isinstance(each, Exception) else each for each in found]
+    return [Gap(math.inf) if isinstance(each, Exception) else each for each in found]
 
 
 def _redone(model: "Model", work: Work["Model"], row: Row) -> float:
@@ -198,4 +214,4 @@ def _redone(model: "Model", work: Work["Model"], row: Row) -> float:
     # Under a budget, noise may lead to other passages.
     shared = [unit for unit in was["units"] if unit in now["units"]]
     before, after = ([e["scores"][e["units"].index(unit)] for unit in shared] for e in (was, now))
-    return gap(before, after, was.get("noise"))
+    return difference(before, after, was.get("noise"))
