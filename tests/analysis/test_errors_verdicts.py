@@ -61,6 +61,13 @@ def test_a_label_that_only_holds_a_failing_word_is_not_blamed():
     ] == ["“bank”"]
 
 
+def test_a_label_is_blamed_rather_than_the_words_that_its_rows_happen_to_have():
+    rows = [([f"topic{n % 3}"], 1, 1) for n in range(38)] + [(["other"], 1, 0)] * 2
+    rows += [([], 0, n % 50 == 0) for n in range(300)]
+    found = find_slices(lambda: records(rows), "abc", {})
+    assert [each.name for each in found if each.clear] == ["the gold label b"]
+
+
 def test_a_label_is_found_inside_a_wider_slice():
     rows = [(["card"], 0, n % 2) for n in range(300)] + [(["card"], 1, 1)] * 30
     rows += [(["else"], 0, 0)] * 600

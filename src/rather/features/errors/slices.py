@@ -78,18 +78,20 @@ def find_slices(
     taken: list[Mask] = []
     for candidate in candidates:
         (trait, label, chance, _, clear), (rows, among) = candidate, masks(candidate)
-        if trait.kind in _BROAD and _only_holds(narrow, rows, among, wrong):
+        # Where nearly all of a label is wrong, some of its words are wholly so by luck.
+        excusable = trait.kind == "length" or (trait.kind == "label" and wrong[rows].mean() <= 0.5)
+        if excusable and _only_holds(narrow, rows, among, wrong):
             continue
         shares = [(rows & each).sum() / (rows | each).sum() for each in taken]
         same = int(np.argmax(shares)) if max(shares, default=0) >= _SAME else None
-        # A label that fails is always told, as its mistakes must not pass for label errors.
+        # A failing label always has room, or its mistakes would pass for label errors.
         failing = clear and trait.kind == "label"
         room = failing or len(found) < (MOST_SLICES if clear else FEW_SLICES)
         broad = [m for m, each in zip(taken, found, strict=True) if failing or each.kind in _BROAD]
         others = [mask for mask in taken if not any(mask is each for each in broad)]
         if same is None:
             left = _without(among, others)
-            level = max(FALSE_DISCOVERIES / len(candidates), min(_UNRELATED * chance, _BESIDE))
+            level = max(FALSE_DISCOVERIES / _COMPARED, min(_UNRELATED * chance, _BESIDE))
             if not room or (others and _excess(rows, left, wrong) >= _BESIDE):
                 continue
             if broad and _excess_within(broad, rows, left, wrong) >= level:
@@ -197,7 +199,9 @@ def _fisher(
         _tail(own, sizes[tried], mistakes[-1], sizes[-1]).tolist()
         for own in (mistakes[tried], np.minimum(sizes[tried], mistakes[-1]))
     )
-    return [_Candidate(known[n], label, *own) for n, *own in zip(tried, tails, least, strict=True)]
+    return [
+        _Candidate(known[int(n)], label, *own) for n, *own in zip(tried, tails, least, strict=True)
+    ]
 
 
 def _tail(mistakes: Any, rows: Any, all_mistakes: Any, all_rows: Any) -> NDArray[np.float64]:
