@@ -159,3 +159,33 @@ def test_a_served_row_that_differs_alone_is_done_again_alone(tmp_path):
         folder.write(0, rows, records)
         assert list(rather.run(server.url, out=tmp_path, note=notes.append, **job)) == expected
     assert any(note.startswith("Rows to do again") and note.endswith(": 1.") for note in notes)
+
+
+def test_a_ranking_function_resumes_until_it_changes(tmp_path):
+    def ranker(odd=None):
+        return rather.wrap(
+            lambda pairs: [len(t) + (q == odd) * t.count("o") for q, t in pairs], task="ranker"
+        )
+
+    rows = [{"query": text, "chosen": "a row", "rejected": "a row too long"} for text in TEXTS]
+    for job in (rather.run, rather.errors):
+        out, notes = tmp_path / job.__name__, []
+        job(ranker(), rows, out)
+        job(ranker(), rows, out, note=notes.append)
+        assert notes[-1] == "The job is finished already."
+        with pytest.raises(RatherError, match="answers have changed"):
+            job(ranker(TEXTS[40]), rows, out)
+
+
+@pytest.mark.parametrize(
+    ("owner", "options"),
+    [("vllm", {"documents_column": "docs", "template": "{documents} {question}"}), ("system", {})],
+)
+def test_citations_and_bounds_from_an_unchanged_server_are_kept(owner, options, tmp_path):
+    rows = [{"text": f"the {word}", "docs": ["a dog.", "a cat."]} for word in ("dog", "cat")]
+    job, notes = {"data": rows, "out": tmp_path, **options}, []
+    with fakes.serving(owner) as server:
+        job |= {"fact": "here"} if options else {}
+        assert len(list(rather.run(server.url, **job))) == 2
+        rather.run(server.url, **job, note=notes.append)
+    assert notes[-1] == "The job is finished already." and not any("again" in n for n in notes)
