@@ -372,7 +372,7 @@ class Model:
                 encoded.append(backend.encode(Question.of(each, **options)))
             except RatherError as error:
                 where = f"Input {number}: " if len(listed) > 1 else ""
-                raise RatherError(f"{where}{error}") from None
+                raise type(error)(f"{where}{error}") from None
         progress.expect(len(encoded))
         found = np.exp(backend.log_probabilities(encoded)).reshape(-1, len(self.labels))
         return Prediction(self.labels, found, tuple(asking.warnings_of(backend, encoded)))

@@ -1,16 +1,12 @@
-"""Options of the commands that read a data file, and of those that write a resumable folder."""
+"""Options of the commands that read a data file."""
 
 import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from rather.flags.options import Group, option
-from rather.flags.output import note, showing_progress
 
 DataName = Annotated[
     str,
@@ -19,12 +15,8 @@ DataName = Annotated[
         help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx or plain lines; - or hf:NAME:SPLIT.",
     ),
 ]
-OutFolder = Annotated[
-    Path, typer.Option(help="A folder for the results. The same command resumes in it.")
-]
 
 _data = functools.partial(option, "Data file")
-_ray = functools.partial(option, "Past one machine")
 
 
 def column(what: str) -> Any:
@@ -53,24 +45,3 @@ class Data(Reading):
     foil_column: Annotated[str | None, column("foils")] = None
     label_column: Annotated[str | None, column("gold labels")] = None
     id_column: Annotated[str | None, column("row ids")] = None
-
-
-@dataclass(frozen=True)
-class Spreading(Group):
-    """Where a job runs."""
-
-    ray: Annotated[
-        str | None, _ray("A Ray cluster's address, or local to start one.", metavar="ADDRESS")
-    ] = None
-    workers: Annotated[int | None, _ray("Copies of the model. Default: one for each GPU.")] = None
-
-
-@contextmanager
-def resumable(title: str) -> Iterator[None]:
-    """A progress bar for a job, and a word on how to go on after Ctrl-C."""
-    try:
-        with showing_progress(title):
-            yield
-    except KeyboardInterrupt:
-        note("Stopped. Finished rows are kept, and the same command resumes.")
-        raise typer.Exit(130) from None

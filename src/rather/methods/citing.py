@@ -124,7 +124,7 @@ class _Scorer:
             self.encoded = backend.encode(whole, sides.room)
         except RatherError as error:
             said = str(error).replace(SHORTEN, "Give fewer or shorter documents.")
-            raise RatherError(said.replace(SHARE_A_PREFIX, "Cite a part at a time.")) from error
+            raise type(error)(said.replace(SHARE_A_PREFIX, "Cite a part at a time.")) from error
         self.warnings = (*backend.warnings, *self.encoded.warnings, *sides.warnings)
         self.seen: dict[Context, Scores] = {}
 

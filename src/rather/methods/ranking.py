@@ -78,7 +78,7 @@ class Ranking:
             try:
                 inputs.append(self._ranker.alone(self._query, text))
             except RatherError as error:
-                raise RatherError(f"With {name!r}: {error}") from None
+                raise type(error)(f"With {name!r}: {error}") from None
         self.warnings += [*skipped, *warnings_of(self._ranker, inputs)]
         scores = self._ranker.score_each(inputs).tolist()
         return sorted(map(Ranked, texts, scores, texts.values()), key=lambda each: -each.score)
