@@ -20,7 +20,7 @@ import rather
 from benchmarks.measuring import timed
 from experiments import datasets
 from experiments.answering import SMOL, half, right_answer
-from rather.core.documents import CHAT_TEMPLATE, Documents
+from rather.citing.documents import CHAT_TEMPLATE, Documents
 
 TOPS = (1, 3, 5)
 

@@ -11,9 +11,9 @@ import numpy as np
 
 import rather
 from benchmarks.measuring import timed
+from rather.explorer.app import STREAM
 from rather.explorer.serve import build
-from rather.explorer.worker import STREAM
-from rather.hosting.site import Site
+from rather.hosting import Site
 
 QUESTION = {"input": "Can you stop the dog from", "fact": "barking", "foil": "crying"}
 TURNS = 21

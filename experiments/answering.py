@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from experiments import datasets
-from rather.core.documents import CHAT_TEMPLATE, Documents
+from rather.citing.documents import CHAT_TEMPLATE, Documents
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from experiments import datasets
 from rather.core.units import Segment, locate, occurrences, split
-from rather.features.shared.case_table import Case
-from rather.features.shared.method_report import Contender
+from rather.features.evaluation.cases import Case
+from rather.features.evaluation.reports import Contender
 from rather.tables import read_table
 
 # Named before any method was tried: one paradigm for each of the five rules.

@@ -14,8 +14,8 @@ import numpy as np
 import rather
 from experiments import blimp, datasets
 from experiments.blimp_report import cell
-from rather.features.alignment import alignment
-from rather.features.shared.method_report import Contender
+from rather.features.evaluation import alignment
+from rather.features.evaluation.reports import Contender
 
 FORMS = {
     "margin": {},

@@ -11,10 +11,10 @@ import numpy as np
 import rather
 from experiments import blimp
 from experiments.blimp_report import ERASURE, TALK, cell
-from rather.features.faithfulness import faithfulness
-from rather.features.faithfulness.removal import Remover
-from rather.features.shared.contenders import ComparedMethods
-from rather.features.shared.method_report import RANDOM_WORDS, Contender
+from rather.features.evaluation import faithfulness
+from rather.features.evaluation.contenders import ComparedMethods
+from rather.features.evaluation.faithfulness import Remover
+from rather.features.evaluation.reports import RANDOM_WORDS, Contender
 
 CONTENDERS = [Contender(name, erase="zero") for name in ("erase-and-swap", "shapley")] + TALK[::2]
 

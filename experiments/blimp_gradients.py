@@ -17,7 +17,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from experiments import blimp, datasets
 from rather.core.units import split
-from rather.features.alignment.ranks import match
+from rather.features.evaluation.alignment import match
 
 MODELS = {
     "gpt2": "openai-community/gpt2",

@@ -12,8 +12,8 @@ import numpy as np
 from experiments import blimp, datasets
 from rather.core.explanation import ModelInfo
 from rather.core.units import Unit
-from rather.features.alignment import alignment
-from rather.features.shared.method_report import Contender
+from rather.features.evaluation import alignment
+from rather.features.evaluation.reports import Contender
 
 ERASURE = Contender("erasure", erase="zero")
 TALK = [

@@ -10,7 +10,7 @@ from experiments import datasets
 from experiments.blimp import PARADIGMS
 from rather.core.errors import RatherError
 from rather.core.units import occurrences
-from rather.features.shared.evidence_rules import NoParser, find_evidence
+from rather.features.evaluation.evidence import NoParser, find_evidence
 from rather.tables import read_table
 
 

@@ -15,7 +15,7 @@ from dataclasses import replace
 import rather
 from experiments import blimp, talk_methods
 from rather.core.question import Question
-from rather.features.shared.method_report import Contender
+from rather.features.evaluation.reports import Contender
 from rather.methods import erase_and_swap
 from rather.methods.attribution import attribute
 from rather.models.asking import decide

@@ -9,7 +9,7 @@ from pathlib import Path
 import rather
 from experiments import datasets
 from experiments.jacovi import arguments, report, shuffled_rows
-from rather.features.concepts.sources import negation, overlap
+from rather.features.concepts.concept import negation, overlap
 from rather.models.hf.training import finetune
 
 # The paper's Table 3 (from SNLI): premise, hypothesis, and its model's mistaken fact.

@@ -16,7 +16,7 @@ import rather
 from experiments import blimp
 from experiments.blimp_scores import decisions
 from rather.core.units import Unit, split
-from rather.features.alignment.alignment import judge
+from rather.features.evaluation.alignment import judge
 from rather.methods.attribution import attribute
 from rather.methods.erase_and_swap import best_swaps
 from rather.models.decision import scores_of

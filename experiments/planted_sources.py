@@ -14,7 +14,7 @@ import rather
 from experiments import datasets
 from experiments.answering import SMOL, half, right_answer, xquad
 from rather.core import units
-from rather.core.intervals import wilson
+from rather.core.tally import wilson
 
 
 def with_sentence(documents, own, sentence, draw):

@@ -19,11 +19,11 @@ from experiments import datasets
 from experiments.answering import SMOL, Asked, half, xquad
 from experiments.planted_sources import rival
 from experiments.written_claims import CASES
+from rather.citing.citation import SUPPORT, weighed
+from rather.citing.documents import CHAT_TEMPLATE, Documents
 from rather.core import units
-from rather.core.citation import SUPPORT, weighed
-from rather.core.documents import CHAT_TEMPLATE, Documents
-from rather.core.intervals import wilson
 from rather.core.question import Question
+from rather.core.tally import wilson
 from rather.models.backend import Query
 from rather.models.readout import Plan, Want
 

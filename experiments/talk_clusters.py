@@ -17,7 +17,7 @@ import rather
 from experiments import datasets
 from experiments.talk_agreement import TALK, verdict
 from rather.features.clusters import geometry
-from rather.features.shared.corpus import detokenised
+from rather.rows.corpus import detokenised
 
 MODEL = "openai-community/gpt2"
 SIZE = {"foils": 10_000, "contexts": 200, "context_tokens": 16}

@@ -5,7 +5,6 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -42,8 +41,7 @@ def _batch(
     backend: NetworkBackend, decisions: Sequence[Decision]
 ) -> Iterator[tuple[Decision, float, Scores]]:
     readouts = [
-        (d.readout, Readout(d.sides.contrast, replace(d.settings, contrastive=False)))
-        for d in decisions
+        (d.readout, Readout(d.sides.contrast, d.settings.but(contrastive=False))) for d in decisions
     ]
 
     def query(decision: Decision, erased: Sequence):

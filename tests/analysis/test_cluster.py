@@ -6,7 +6,7 @@ from scipy.spatial.distance import pdist
 
 import rather
 from rather.features.clusters import geometry
-from rather.features.clusters.parts_of_speech import commonest_by_tag
+from rather.features.clusters.words import commonest_by_tag
 from tests import tiny
 from tests.analysis import planted_groups as planted
 

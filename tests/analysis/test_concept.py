@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rather
-from rather.features.concepts.sources import negation, overlap
+from rather.features.concepts.concept import negation, overlap
 from rather.latent import projection
 from tests import tiny
 

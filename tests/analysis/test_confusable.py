@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import rather
-from rather.features.shared.corpus import Corpus, Sample, detokenised
-from rather.models.hf import vocabulary
+from rather.models.hf import causal
+from rather.rows.corpus import Corpus, Sample, detokenised
 from tests import tiny
 
 LINES = [
@@ -39,7 +39,7 @@ def by_hand(network, tokenizer, words, lines):
 
 @pytest.mark.parametrize("architecture", ["gpt2", "llama", "gemma2", "bloom"])
 def test_pairs_equal_a_plain_forward_pass(architecture, monkeypatch):
-    monkeypatch.setattr(vocabulary, "_HELD", 500)  # several groups of rows
+    monkeypatch.setattr(causal, "_HELD", 500)  # several groups of rows
     result = rather.confusable(tiny.model(architecture, "causal-lm"), LINES, top=10_000)
     words = {word for pair in result.pairs for word in (pair.a, pair.b)}
     expected, positions = by_hand(*tiny.parts(architecture, "causal-lm"), words, LINES)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from rather.core.explanation import Explanation, ModelInfo
-from rather.core.intervals import wilson
 from rather.core.settings import Settings
+from rather.core.tally import wilson
 from rather.core.units import Segment, Unit, split, with_ngrams
 from rather.features.errors.terms import TermCounts, sightings
 

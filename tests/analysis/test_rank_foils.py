@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 import rather
 from rather.core.question import Question
-from rather.features.shared.factors import Factor
+from rather.features.foils.factors import Factor
 from tests import tiny
 
 TEXT = "He said that she was walking to the house"

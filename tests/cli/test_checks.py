@@ -8,7 +8,7 @@ import typer.main
 
 import rather
 from rather.cli import application
-from rather.core.outputs import SUFFIXES
+from rather.core.formats import SUFFIXES
 from tests import tiny
 
 QUESTIONS = {
@@ -41,7 +41,9 @@ def outputs(command=None, words=()):
 def ask(cli, tmp_path, monkeypatch):
     """Runs a command whose model must never be loaded."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("rather.model.load", lambda *_, **__: pytest.fail("It loaded the model."))
+    monkeypatch.setattr(
+        "rather.cli.models.load", lambda *_, **__: pytest.fail("It loaded the model.")
+    )
     (tmp_path / "rows.csv").write_text("text,label\na dog,yes\na cat,no\n")
 
     def refusal(command, *flags):

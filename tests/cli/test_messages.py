@@ -10,7 +10,7 @@ import typer.main
 import rather
 from rather.cli import application
 from rather.cli.spelling import as_flags
-from rather.core.messages import spelling_options, worded
+from rather.core.errors import spelling_options, worded
 
 ROOT = typer.main.get_command(application())
 

@@ -4,14 +4,13 @@ import json
 import pytest
 
 from rather import RatherError
-from rather.features.shared import evidence_rules
-from rather.features.shared.cases import Cases
-from rather.features.shared.evidence_rules import find_evidence
-from rather.features.shared.minimal_pairs import Pair
+from rather.features.evaluation import evidence
+from rather.features.evaluation.cases import Cases
+from rather.features.evaluation.evidence import Pair, find_evidence
 from tests import tiny
 
 needs_parser = pytest.mark.skipif(
-    not importlib.util.find_spec(evidence_rules.PIPELINE), reason="no English spaCy pipeline"
+    not importlib.util.find_spec(evidence.PIPELINE), reason="no English spaCy pipeline"
 )
 
 
@@ -77,8 +76,8 @@ def test_the_rules(term, before, rest, word):
 
 
 def test_a_missing_parser_stops_the_run_and_names_the_fix(monkeypatch):
-    monkeypatch.setattr(evidence_rules, "PIPELINE", "not_installed")
-    evidence_rules._parser.cache_clear()
+    monkeypatch.setattr(evidence, "PIPELINE", "not_installed")
+    evidence._parser.cache_clear()
     row = blimp("The dogs", "bark", "barks", ".", "subject_verb_agreement")
     with pytest.raises(RatherError, match="spacy download"):
         read([NOUNS, row])

@@ -5,7 +5,7 @@ import pytest
 
 import rather
 from rather import RatherError
-from rather.features.alignment.ranks import match
+from rather.features.evaluation.alignment import match
 from tests import tiny
 
 FILLERS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rather.features.alignment.ranks import match
-from rather.features.shared.method_report import stratified_mean
+from rather.features.evaluation.alignment import match
+from rather.features.evaluation.reports import stratified_mean
 
 
 def test_units_rank_by_signed_score():

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import rather
-from rather.features.staining import staining
+from rather.features.evaluation import staining
 from tests import tiny
 
 WORDS = ["dog", "cat", "film", "book", "house", "red", "big", "day"]

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import rather
-from rather.features.shared.method_report import stratified_mean
-from rather.features.staining.staining import _digests
+from rather.features.evaluation.reports import stratified_mean
+from rather.features.evaluation.staining import _digests
 from tests import tiny
 from tests.analysis import planted_groups
 

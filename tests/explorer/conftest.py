@@ -11,7 +11,7 @@ from fastapi.testclient import TestClient
 import rather
 from rather.explorer.app import MAX_BODY
 from rather.explorer.serve import build
-from rather.hosting.site import Site
+from rather.hosting import Site
 
 SITE = Site(port=0, max_body=MAX_BODY)
 

@@ -13,7 +13,7 @@ import rather
 from rather.explorer.app import MAX_BODY
 from rather.explorer.serve import build
 from rather.features.study.store import Store
-from rather.hosting.site import Site
+from rather.hosting import Site
 from tests import tiny
 from tests.explorer.test_page import DOG, press, shows, stacked
 from tests.served.real import free_port, running

@@ -5,7 +5,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from rather import RatherError
-from rather.hosting.site import Site, new_app
+from rather.hosting import Site, new_app
 
 TOKEN = "a-token-for-these-tests"
 app = new_app("test")

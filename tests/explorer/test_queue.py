@@ -8,12 +8,12 @@ import httpx2
 import pytest
 
 import rather
-from rather.explorer import worker
+from rather.explorer import app
 from rather.explorer.answering import Answerer
 from rather.explorer.app import explorer
 from tests import tiny
 
-STREAM = {"Accept": worker.STREAM}
+STREAM = {"Accept": app.STREAM}
 # More words than a function is given in one batch.
 LONG = " ".join(f"w{n}" for n in range(600))
 
@@ -34,13 +34,13 @@ def connect(served):
 @pytest.fixture
 def jobs(monkeypatch):
     """Each job that the worker is offered, and its future."""
-    seen, submit = [], worker.Worker.submit
+    seen, submit = [], app.Worker.submit
 
     def noting(self, job):
         seen.append((job, submit(self, job)))
         return seen[-1][1]
 
-    monkeypatch.setattr(worker.Worker, "submit", noting)
+    monkeypatch.setattr(app.Worker, "submit", noting)
     return seen
 
 
@@ -59,7 +59,7 @@ def test_twenty_clients_each_get_their_own_answer_or_a_clean_refusal(connect):
 
     with ThreadPoolExecutor(20) as pool:
         replies = list(pool.map(ask, questions))
-    assert sum(reply.status_code == 200 for reply in replies) >= worker.CAPACITY
+    assert sum(reply.status_code == 200 for reply in replies) >= app.CAPACITY
     for reply, own in zip(replies, expected, strict=True):
         assert reply.json() == own or (reply.status_code, list(reply.json())) == (503, ["error"])
 

@@ -6,7 +6,7 @@ import httpx2
 import pytest
 
 import rather
-from rather.hosting.site import Site
+from rather.hosting import Site
 from tests import tiny
 
 ROWS = [

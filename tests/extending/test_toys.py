@@ -22,12 +22,13 @@ def test_a_backend(tmp_path):
 def test_a_feature(cli, tmp_path):
     registry.register(toy_feature.FEATURE)
     try:
-        assert "dog" in str(rather.confidence(rather.Model(Counting()), "a dog"))
+        assert "dog" in str(toy_feature.confidence(rather.Model(Counting()), "a dog"))
         checkpoint, page = tiny.save(tmp_path / "m", "bert", "classifier"), tmp_path / "page.html"
         ran = cli("confidence", checkpoint, "a film", "--json", "--html", page)
         (stored := tmp_path / "result.json").write_text(ran.out)
         result = rather.read(stored)
-        assert result == rather.confidence(checkpoint, "a film")
+        assert result == toy_feature.confidence(checkpoint, "a film")
         assert result.label in page.read_text() and result.label in cli("show", stored).out
+        assert "What it reads" in (flags := cli("confidence", "--help").out) and "--bos" in flags
     finally:
         registry.FEATURES.remove(toy_feature.FEATURE)

@@ -1,13 +1,12 @@
-"""A feature from outside the package: its result, computation, display and command."""
+"""A feature from outside the package: its result, computation and display. Its command derives."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Unpack
 
 from rather.core import registry
+from rather.core.options import Reading, takes_options
 from rather.core.result import Result
-from rather.flags.options import Loading, ModelName, Output
-from rather.flags.output import emit
-from rather.model import as_model
+from rather.loading import as_model
 from rather.render import displays, document
 
 
@@ -19,13 +18,15 @@ class Confidence(Result):
     probability: float
 
 
-def confidence(model, text):
-    found = as_model(model).predict([text])
-    return Confidence(found.predicted[0], float(found.probabilities.max()))
+@takes_options
+def confidence(model, text: str, **options: Unpack[Reading]) -> Confidence:
+    """How sure a classifier is.
 
-
-def command(model: ModelName, text: str, *, loading: Loading, output: Output):
-    emit(confidence(loading.later(model), text), output)
+    Args:
+        text: What it reads.
+    """
+    prediction = as_model(model).predict([text], **options)
+    return Confidence(prediction.predicted[0], float(prediction.probabilities.max()))
 
 
 displays.register(
@@ -36,6 +37,5 @@ displays.register(
 )
 FEATURE = registry.Feature(
     formats={"confidence": f"{__name__}:Confidence"},
-    public=[f"{__name__}:confidence"],
-    commands={"confidence": f"{__name__}:command"},
+    commands={"confidence": registry.Command(f"{__name__}:confidence", "How sure is it?")},
 )

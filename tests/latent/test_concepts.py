@@ -7,9 +7,9 @@ from scipy.special import expit
 
 import rather
 from experiments.concept_guards import LABELS, planted
+from rather.core.drops import estimates
+from rather.features.concepts.values import numbered
 from rather.latent import Head, erase_concept
-from rather.latent.concept_values import numbered
-from rather.latent.effects import estimates
 
 
 def clear(report):

@@ -10,8 +10,9 @@ from scipy.special import expit, softmax
 from scipy.stats import entropy
 
 import rather
-from rather.latent import Head, probes, projection, rank_projections
-from rather.latent.erasers import inlp, leace, mean_differences, random_like
+from rather.features.concepts import probes
+from rather.features.concepts.erasers import inlp, leace, mean_differences, random_like
+from rather.latent import Head, projection, rank_projections
 
 LABELS = list("abcde")
 

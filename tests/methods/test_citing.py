@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import rather
+from rather.citing.documents import Documents
+from rather.citing.sources import find_sources
 from rather.core import units
-from rather.core.documents import Documents
-from rather.methods.sources import find_sources
 from tests import tiny
 from tests.twin import Twin
 

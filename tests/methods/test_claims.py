@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rather
-from rather.core.citation import Claim, weighed
+from rather.citing.citation import Claim, weighed
 from rather.explorer.display import card
 from rather.explorer.saved_run import RowQuery, SavedRun
 from rather.render import plain_text

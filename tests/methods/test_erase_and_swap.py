@@ -4,7 +4,7 @@ import torch
 
 import rather
 from rather import RatherError
-from rather.models.hf import swaps
+from rather.models.hf import derivatives
 from tests import tiny
 
 TEXT = "Can you stop the zebra from"
@@ -33,7 +33,7 @@ def slow_swaps(hf, tokenizer, fact, foil):
 
 
 def test_it_matches_plain_passes(monkeypatch):
-    monkeypatch.setattr(swaps, "_ROWS", 64)
+    monkeypatch.setattr(derivatives, "_ROWS", 64)
     model, (hf, tokenizer) = tiny.model("gpt2", "causal-lm"), tiny.parts("gpt2", "causal-lm")
     falls, ids = zip(*slow_swaps(hf, tokenizer, "the", "is"), strict=True)
     tokens = model.explain(TEXT, "the", "is", unit="token", **METHOD)

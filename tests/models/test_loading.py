@@ -10,7 +10,7 @@ import transformers
 from huggingface_hub import errors as hub
 
 import rather
-from rather.models.hf.person_names import person_names
+from rather.models.hf.tagger import person_names
 from rather.models.hf.training import finetune
 from tests import tiny
 from tests.cases import Case, assert_close

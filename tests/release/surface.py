@@ -17,8 +17,7 @@ from rather.core import settings
 from rather.core.explanation import Candidate, Scored
 from rather.core.registry import FEATURES
 from rather.explorer.serve import build
-from rather.features.runs import Run
-from rather.features.runs.rows import COLUMNS, RunRow
+from rather.features.runs.reading import COLUMNS, Run, RunRow
 from rather.models.hf.loading import TASKS
 
 LISTING = Path(__file__).with_name("surface.txt")

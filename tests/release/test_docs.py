@@ -1,6 +1,12 @@
-"""Runs the docs' examples. A page runs from top to bottom, in a folder with the files it names."""
+"""Runs the docs' examples. A page runs from top to bottom, in a folder with the files it names.
 
+What it quotes is checked: a value after `# →`, and a block of text after the code that prints it.
+"""
+
+import ast
+import contextlib
 import csv
+import io
 import json
 import random
 import re
@@ -11,15 +17,16 @@ from pathlib import Path
 import pytest
 import transformers
 
-from rather.hosting.site import Site
+from rather.hosting import Site
 from tests import tiny
 from tests.study import scripted
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(r"^```(python|console|text)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # These pages quote what pretrained models say. On the others, tiny ones stand in.
-PRETRAINED = ("README.md", "explaining.md", "retrieval.md")
+PRETRAINED = ("README.md", "architecture.md", "explaining.md", "retrieval.md")
+NUMBER = re.compile(r"[-+]?\d+(?:\.(\d+))?")
 JOBS = ["nurse", "physician", "surgeon"]
 
 
@@ -100,13 +107,46 @@ def test_the_examples_run(page, files, stand_ins, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("RATHER_CACHE", "cache")
     monkeypatch.setattr(Site, "serve", lambda site, app, announce: answer_one(app, announce))
-    names = {}
+    names, printed = {}, ""
     for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-        for line in re.findall(r"^rather .*", code.replace("\\\n", ""), re.MULTILINE):
-            if language == "console" and "--ray" not in line:  # Ray has tests of its own
-                run(cli, line)
+            printed = execute(code, names)
+        elif language == "console":
+            lines = re.findall(r"^rather .*", code.replace("\\\n", ""), re.MULTILINE)
+            # Ray has tests of its own.
+            printed = "".join(run(cli, line) for line in lines if "--ray" not in line)
+        else:
+            for line in filter(None, code.splitlines()):
+                assert any(quotes(line, real) for real in printed.splitlines()), (line, printed)
+
+
+def execute(code, names):
+    """What the code prints. Each value that it quotes is checked on the way."""
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        for statement in ast.parse(code).body:
+            source = ast.unparse(statement)
+            if quoted := code.splitlines()[statement.end_lineno - 1].partition("# → ")[2]:
+                value = repr(eval(source, names))
+                assert quotes(quoted, value), f"{source} is {value}"
+            else:
+                exec(source, names)
+    return printed.getvalue()
+
+
+def quotes(quoted, real):
+    """Whether the words are the same, and each number is, to within its last quoted digit."""
+    words = [NUMBER.sub("#", text).replace("'", '"').split() for text in (quoted, real)]
+    return words[0] == words[1] and all(
+        abs(float(ours[0]) - float(theirs[0])) <= (1.5 * 10 ** -len(ours[1]) if ours[1] else 0)
+        for ours, theirs in zip(NUMBER.finditer(quoted), NUMBER.finditer(real), strict=True)
+    )
+
+
+def test_a_wrong_quotation_is_noticed():
+    execute('("a", 2 / 3)  # → ("a", 0.67)', {})
+    for wrong in ('("b", 0.67)', '("a", 0.69)', '("a", -0.67)', '("a", 1)', '("a", 0.67, 1)'):
+        with pytest.raises(AssertionError):
+            execute(f'("a", 2 / 3)  # → {wrong}', {})
 
 
 def answer_one(app, announce):
@@ -126,6 +166,7 @@ def run(cli, line):
     assert ran.code == 0, f"{line}\n{ran.err}"
     if target:
         Path(target).write_text(ran.out, "utf-8")
+    return ran.out
 
 
 @pytest.mark.real

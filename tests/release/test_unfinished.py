@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import rather
-from rather.features.shared.witness import scored
 from rather.jobs import Folder
+from rather.rows.witness import scored
 from tests.release.unfinished_jobs import JOBS, prompted
 
 ROOT = Path(__file__).parents[2]

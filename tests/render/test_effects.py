@@ -8,8 +8,8 @@ from scipy.special import softmax
 
 import rather
 from experiments.concept_guards import planted
-from rather.features.staining.result import Staining
-from rather.features.staining.staining import judge
+from rather.features.evaluation.staining import judge
+from rather.features.evaluation.stains import Staining
 from rather.latent import Head, erase_concept, rank_projections
 
 ODD = "<b>[red]$x$\x1b[2J"

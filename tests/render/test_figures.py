@@ -9,7 +9,7 @@ from matplotlib.colors import to_hex
 from rather.core.errors import RatherError
 from rather.core.explanation import stack
 from rather.core.result import save_figure
-from rather.render import fonts
+from rather.render import sheet
 from rather.render.palette import LIGHT
 from tests.render import samples
 from tests.render.samples import GALLERY, dog, explanation
@@ -66,7 +66,7 @@ def test_hebrew_words_keep_their_scores_in_a_list():
 
 
 def test_missing_glyphs_are_named(monkeypatch):
-    monkeypatch.setattr(fonts, "_installed", list)
+    monkeypatch.setattr(sheet, "_installed", list)
     shown = words(explanation("🤗 好").plot())
     assert {"[hugging face]", "[U+597D]", "installed"} <= set(shown)
 

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from rather import render
-from rather.core import displays
+from rather.core import registry
 from rather.core.errors import RatherError
 from rather.core.explanation import Candidate, stack
 from rather.render import console
@@ -146,10 +146,10 @@ def test_narrow_terminals_lose_nothing(name, width):
     assert sorted(filter(str.isalnum, narrow)) == sorted(filter(str.isalnum, wide))
 
 
-@pytest.mark.parametrize("form", typing.get_args(displays.Form))
+@pytest.mark.parametrize("form", typing.get_args(registry.Form))
 def test_a_type_without_a_display(form):
     with pytest.raises(RatherError, match="Candidate has no"):
-        displays.draw(Candidate("a", 1), form)
+        registry.draw(Candidate("a", 1), form)
 
 
 def test_importing_loads_nothing_heavy():

@@ -12,8 +12,7 @@ import torch
 
 import rather
 from rather import RatherError
-from rather.jobs.on_ray import shares
-from rather.jobs.ray_session import connected
+from rather.jobs.on_ray import connected, shares
 from tests import tiny
 
 

@@ -14,8 +14,8 @@ import torch
 import rather
 from rather import RatherError
 from rather.core import progress
-from rather.features.shared.jobs import open_job
 from rather.jobs import Folder, Item
+from rather.rows.jobs import open_job
 from tests import tiny
 
 TEXTS = ["the dog", "a cat", "the keys", "stop it"]

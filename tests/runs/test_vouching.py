@@ -8,7 +8,7 @@ import pytest
 
 import rather
 from rather import RatherError
-from rather.features.shared import jobs
+from rather.rows import jobs
 from tests import tiny
 from tests.analysis import planted_groups as planted
 from tests.release.unfinished_jobs import JOBS

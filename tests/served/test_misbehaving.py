@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 import rather
 from rather.core import progress
 from rather.core.errors import Outage, RatherError
-from rather.models.served import secrets, transport
+from rather.models.served import client, transport
 from tests.served import fakes
 
 ASKED = {"input": "the dog is", "fact": "here", "foil": "not"}
@@ -43,13 +43,13 @@ def test_no_spelling_of_a_key_survives(middle, spellings):
     echo = key = f"sk-Zq{middle}81"
     for spell in spellings:
         echo = spell(echo)
-    assert secrets.without([key], f"Bad path /v1?key={echo} here") == "Bad path … here"
+    assert client.without([key], f"Bad path /v1?key={echo} here") == "Bad path … here"
 
 
 def test_a_part_of_a_key_is_hidden_and_other_words_are_not():
-    assert secrets.without([KEY], f"Bad {unquote_plus(KEY)} or {KEY[:14]}...") == "Bad … … or …"
+    assert client.without([KEY], f"Bad {unquote_plus(KEY)} or {KEY[:14]}...") == "Bad … … or …"
     said = "A prompt is required"
-    assert secrets.without(["sk-no-key-required", "a", ""], said) == said
+    assert client.without(["sk-no-key-required", "a", ""], said) == said
 
 
 @pytest.mark.parametrize("spell", [str, lambda path: unquote(path).replace("/", "\\/")])

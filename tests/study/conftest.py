@@ -5,7 +5,7 @@ import pytest
 
 import rather
 from rather.features.study import store
-from rather.features.study.schedule import schedules
+from rather.features.study.creating import schedules
 from tests import tiny
 from tests.study import scripted
 

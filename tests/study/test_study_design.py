@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import rather
 from rather import RatherError
-from rather.features.confusable.result import Confusable, Context
+from rather.features.confusable import Confusable, Context
+from rather.features.study.creating import schedules
 from rather.features.study.result import Trial
-from rather.features.study.schedule import schedules
 from rather.features.study.store import Store
 from tests import tiny
 from tests.study import scripted

@@ -5,7 +5,7 @@ import pytest
 import rather
 from rather.features.study import store
 from rather.features.study.server import study_app
-from rather.hosting.site import Site
+from rather.hosting import Site
 from tests.pages import accessible
 from tests.study import scripted
 

@@ -11,9 +11,8 @@ from scipy import stats
 import rather
 from rather import RatherError
 from rather.features.study import store
-from rather.features.study.analysis import analyse
-from rather.features.study.intervals import Clusters
-from rather.features.study.schedule import schedules
+from rather.features.study.analysis import Clusters, analyse
+from rather.features.study.creating import schedules
 from tests.study import scripted
 
 RATES = (0.5, 0.55, 0.65, 0.6, 0.8)

@@ -14,9 +14,8 @@ from fastapi.testclient import TestClient
 import rather
 from rather.features.study import store
 from rather.features.study.result import Trial
-from rather.features.study.server import study_app
-from rather.features.study.trials import shown
-from rather.hosting.site import Site
+from rather.features.study.server import shown, study_app
+from rather.hosting import Site
 from tests import tiny
 from tests.study import scripted
 

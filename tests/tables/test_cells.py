@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import rather
 from rather import RatherError
-from rather.features.shared.rationales import evidence_spans
+from rather.features.evaluation.evidence import evidence_spans
 from rather.tables import read_examples, read_table
 from rather.tables.cells import structured
 from rather.tables.documents import documents_in_cell

@@ -10,8 +10,8 @@ import pytest
 
 import rather
 from rather import RatherError
+from rather.citing.documents import Documents
 from rather.core.collection import names_of
-from rather.core.documents import Documents
 from rather.tables import read_table
 from rather.tables.documents import documents_in_cell, read_documents
 from tests import tiny

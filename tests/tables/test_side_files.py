@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 import rather
-from rather.features.clusters.foils_file import read_foils
+from rather.features.clusters.words import read_foils
 from rather.tables import read_examples
 
 FOILS = ["she", "her", "they"]

@@ -4,20 +4,19 @@ import io
 import os
 import pkgutil
 import sys
+from collections.abc import Sequence
 
 import typer
 
+from rather.cli.flags import as_command
+from rather.cli.output import fail
 from rather.cli.spelling import as_flags
-from rather.core.errors import RatherError
-from rather.core.messages import spelling_options
-from rather.core.registry import FEATURES
-from rather.core.version import VERSION
-from rather.flags.commands import as_command
-from rather.flags.output import fail
+from rather.core.errors import RatherError, spelling_options
+from rather.core.registry import FEATURES, VERSION
 
 
-def application() -> typer.Typer:
-    """Every registered command."""
+def application(called: Sequence[str] | None = None) -> typer.Typer:
+    """Every registered command. Only the one that is `called` gets flags, which takes imports."""
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
@@ -30,10 +29,11 @@ def application() -> typer.Typer:
         for feature in FEATURES
         for name, text in feature.groups.items()
     }
-    for feature in FEATURES:
-        for words, home in feature.commands.items():
-            group, _, name = words.rpartition(" ")
-            groups.get(group, app).command(name)(as_command(pkgutil.resolve_name(home)))
+    for words, (call, help, doing) in (c for feature in FEATURES for c in feature.commands.items()):
+        group, _, name = words.rpartition(" ")
+        needed = called is None or words.split() == list(called[: 2 if group else 1])
+        command = as_command(pkgutil.resolve_name(call), doing) if needed else lambda: None
+        groups.get(group, app).command(name, help=help)(command)
     for name, commands in groups.items():
         app.add_typer(commands, name=name)
     return app
@@ -54,7 +54,7 @@ def main(arguments: list[str] | None = None) -> None:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     arguments = sys.argv[1:] if arguments is None else arguments
-    root = typer.main.get_command(application())
+    root = typer.main.get_command(application(arguments))
     with spelling_options(as_flags(root, arguments)):
         try:
             root(arguments, prog_name="rather")

@@ -1,121 +1,119 @@
 """`rather explain`."""
 
 import json
-import sys
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-import typer
 from rich.text import Text
 
 from rather import render
-from rather.cli.ranking import about_documents
+from rather.cli.output import (
+    Output,
+    console,
+    note,
+    quote,
+    showing_progress,
+    warn,
+    warn_unused,
+)
 from rather.core import units
 from rather.core.errors import RatherError
-from rather.core.explanation import Explanation, stack
-from rather.core.outcomes import Foil
-from rather.core.question import MAX_CHARACTERS, Question
-from rather.flags.data import Reading, column
-from rather.flags.messages import chat_of
-from rather.flags.options import Explaining, Loading, ModelName, Output
-from rather.flags.outcomes import Prefix, Rest, TextPair, fact_of, foils_of
-from rather.flags.output import console, emit, note, quote, showing_progress, warn_unused
-from rather.tables.documents import read_files
+from rather.core.explanation import Explanation, Stack, stack
+from rather.core.formats import expanded, read_json
+from rather.core.options import DocumentOptions, ExplainingDocuments, Options, Reading, only
+from rather.core.outcomes import Fact, Foil
+from rather.core.question import Input, Question
+from rather.render import label
+from rather.tables.documents import Shelf, read_files
 
 if TYPE_CHECKING:
     from rather.model import Model
+    from rather.operations import Ranking
 
 # Up to this many words, the flip is searched for unasked.
 SHORT_INPUT = 40
 MAX_NEW_TOKENS = 40
+_SHOWN = 10
 
 
 def explain(
-    model: ModelName,
-    text: Annotated[str | None, typer.Argument(help="The input; - reads standard input.")] = None,
-    text_pair: TextPair = None,
-    fact: Annotated[
-        list[str] | None,
-        typer.Option(help="What to explain. Default: the top choice. Repeat for a group."),
-    ] = None,
-    foil: Annotated[
-        list[str] | None,
-        typer.Option(help="The alternative. Default: the next best. Repeat to compare several."),
-    ] = None,
-    rest: Rest = False,
-    plain: Annotated[bool, typer.Option("--plain", help="Add the plain explanation.")] = False,
-    prefix: Prefix = None,
-    messages: Annotated[Path | None, typer.Option(help="A JSON file of chat messages.")] = None,
-    documents: Annotated[
-        list[str] | None,
-        typer.Option(help="For a ranker: a folder, table or file to rank. --fact names one."),
-    ] = None,
-    text_column: Annotated[str | None, column("the documents' texts")] = None,
-    span: Annotated[list[str] | None, typer.Option(help="A phrase to score as a unit.")] = None,
-    generate: Annotated[
-        bool, typer.Option("--generate", help="Print the model's answer, with numbered words.")
-    ] = False,
-    word: Annotated[
-        str | None,
-        typer.Option(help="Explain this word of the answer: its text, or @ and its index."),
-    ] = None,
-    max_new_tokens: Annotated[int, typer.Option(help="The longest answer.")] = MAX_NEW_TOKENS,
-    flip: Annotated[
-        bool | None, typer.Option(help="Find words whose erasure flips it. Default: if short.")
-    ] = None,
+    model: Callable[[], "Model"],
+    input: Input | None = None,
+    fact: Fact | None = None,
+    foils: Sequence[Foil] | None = None,
     *,
-    files: Reading,
-    explaining: Explaining,
-    loading: Loading,
+    plain: bool = False,
+    prefix: str | None = None,
+    messages: Path | None = None,
+    documents: list[str] | None = None,
+    span: list[str] | None = None,
+    generate: bool = False,
+    word: str | None = None,
+    max_new_tokens: int = MAX_NEW_TOKENS,
+    flip: bool | None = None,
     output: Output,
-) -> None:
-    """Explain one decision: why the fact, rather than the foil?"""
-    options: dict[str, Any] = explaining.options()
+    **options: Unpack[ExplainingDocuments],
+) -> Explanation | Stack | None:
+    """
+    Args:
+        fact: What to explain. By default, the top choice.
+        foils: The alternative. By default, the next best.
+        plain: Add the plain explanation.
+        prefix: The model's output so far.
+        messages: A JSON file of chat messages.
+        documents: For a ranker: a folder, table or file to rank. `fact` names one.
+        span: A phrase to score as a unit.
+        generate: Print the model's answer, with numbered words.
+        word: Explain this word of the answer: its text, or @ and its index.
+        max_new_tokens: The longest answer.
+        flip: Find words whose erasure flips it. By default, if the input is short.
+    """
+    asked, files = only(Options, options), only(DocumentOptions, options)
+    method = [name for name in asked if name not in only(Reading, asked)]
     if span:
-        warn_unused(options.keys() & {"unit"}, "with --span")
-        options["unit"] = span
-    reading = loading.options()
-    if (text is None) == (messages is None):
+        warn_unused(asked.keys() & {"unit"}, "with --span")
+        asked["unit"] = span
+    if (input is None) == (messages is None):
         raise RatherError("Give either a TEXT or --messages FILE.")
-    input = _texts(text, text_pair) if messages is None else chat_of(messages, reading)
-    named = fact_of(fact)
-    foils: list[Foil | None] = [*foils_of(foil, rest)] or [None]
+    given: Any = input if messages is None else chat_of(messages, asked)
     # Bad input is refused before a model takes time to load.
-    questions = [Question.of(input, named, each, prefix, **options, **reading) for each in foils]
-    if named is not None and (generate or word is not None):
+    against: list[Foil | None] = [*(foils or ())] or [None]
+    questions = [Question.of(given, fact, foil, prefix, **asked) for foil in against]
+    if fact is not None and (generate or word is not None):
         raise RatherError("With --generate or --word, the answer gives the fact. Leave --fact out.")
     if generate and word is None:
         if output.html or output.plot:
             raise RatherError("An answer alone has no page or figure. Add --word to explain one.")
-        asked = {"foil": foil, "rest": rest, "plain": plain, "flip": flip, "span": span}
-        warn_unused([*explaining.given(), *filter(asked.get, asked)], "without --word")
+        about_a_word = {"foils": foils, "plain": plain, "flip": flip, "span": span}
+        warn_unused([*method, *filter(about_a_word.get, about_a_word)], "without --word")
     elif word is None and max_new_tokens != MAX_NEW_TOKENS:
         warn_unused(["max_new_tokens"], "without --generate or --word")
-    if plain and not explaining.contrastive:
+    if plain and not questions[0].settings.contrastive:
         warn_unused(["plain"], "with --no-contrastive")
-    opening = {**files.given(), "text_column": text_column, "note": note}
-    shelf = read_files(documents, **opening) if documents else None
-    loaded, ranking = loading.load(model), None
-    if loaded.info.task == "ranker" or shelf:
-        ranking, questions = about_documents(loaded, questions, shelf, opening)
+    shelf = read_files(documents, **files) if documents else None
+    loaded, ranking = model(), None
+    if loaded.capabilities.ranks or shelf:
+        ranking, questions = about_documents(loaded, questions, shelf, files)
     else:
-        warn_unused([*files.given(), *["text_column"] * bool(text_column)], "without --documents")
+        warn_unused(sorted(files.keys() - {"note"}), "without --documents")
 
     if generate or word is not None:
         with showing_progress("Generating"):
-            answer = loaded.generate(input, max_new_tokens, prefix=prefix, **reading)
+            answer = loaded.generate(given, max_new_tokens, prefix=prefix, **only(Reading, asked))
         if word is None:
             _print_answer(answer, output)
-            return
+            return None
         quote(answer.strip(), "Answer: ")
-        about_word = loaded._generator("--word").about_word
+        about_word = loaded.writer("--word").about_word
         questions = [about_word(question, answer, word) for question in questions]
 
     with showing_progress("Explaining"):
         results = _answer(loaded, questions, plain, flip)
     results = list(map(ranking.named, results)) if ranking else results
-    emit(results[0] if len(results) == 1 else stack(results), output)
+    return results[0] if len(results) == 1 else stack(results)
 
 
 def _answer(
@@ -128,11 +126,11 @@ def _answer(
 
     results = []
     for question in questions:
-        result = model._explain(question)
-        results.append(replace(result, flip=model._flip(question)) if flip else result)
+        result = model.explain_question(question)
+        results.append(replace(result, flip=model.flip_question(question)) if flip else result)
     if plain and settings.contrastive:
         results.append(
-            model._explain(replace(first, settings=replace(settings, contrastive=False)))
+            model.explain_question(replace(first, settings=settings.but(contrastive=False)))
         )
     return results
 
@@ -140,16 +138,6 @@ def _answer(
 def _words(question: Question) -> int:
     chosen = units.select(question.segments, question.settings.segment)
     return sum(len(units.split(question.segments[n].text, "word")) for n in chosen)
-
-
-def _texts(text: str | None, text_pair: str | None) -> Any:
-    if text == "-":
-        # Four bytes a character at most, so anything cut here is refused as too long.
-        data = sys.stdin.buffer.read(4 * MAX_CHARACTERS + 8)
-        text = data.decode(json.detect_encoding(data), errors="surrogateescape")
-        # The line break that ends a file is not part of its text.
-        text = text.replace("\r\n", "\n").removesuffix("\n")
-    return text if text_pair is None else (text, text_pair)
 
 
 def _print_answer(answer: str, output: Output) -> None:
@@ -163,3 +151,57 @@ def _print_answer(answer: str, output: Output) -> None:
         done = end
     console().print(numbered)
     note("Ask about a word with --word @NUMBER or --word TEXT, and --foil for its alternative.")
+
+
+def about_documents(
+    model: "Model", questions: list[Question], shelf: Shelf | None, files: Mapping[str, Any]
+) -> tuple["Ranking", list[Question]]:
+    """Prints the top of the ranking, and gives each question its two texts."""
+    query = questions[0]
+    if query.paired and not shelf:  # a ranker takes no pair, so this is as `rather cite` is typed
+        shelf = read_files(query.texts[1:2], **files)
+        query = replace(query, segments=query.segments[:1] + query.segments[2:])
+    with showing_progress("Ranking"):
+        ranking = model.ranking(query, shelf, files)
+        sides = ([each if shelf else _path(each) for each in (q.fact, q.foil)] for q in questions)
+        questions = [ranking.question(*pair) for pair in sides]
+    for place, document in enumerate(ranking.documents[:_SHOWN], 1):
+        quote(f"{place:>2}. {document.score:>+8.3f}  {label(document.name, 80)}")
+    if (more := len(ranking.documents) - _SHOWN) > 0:
+        note(f"    and {more:,} more")
+    return ranking, questions
+
+
+def _path(side: object) -> object:
+    """A plain word stays a text, even if a file happens to have that name."""
+    marked = isinstance(side, str) and ("." in side.strip(".") or os.sep in side)
+    return Path(str(side)) if marked and os.path.exists(expanded(str(side))) else side  # noqa: PTH110
+
+
+def chat_of(path: Path, reading: dict[str, Any]) -> Any:
+    """The messages of a list, or of a chat request, whose tools and documents join `reading`."""
+    request = read_json(path)
+    if not isinstance(request, dict):
+        return request
+    if "role" in request:
+        return [request]
+    if not isinstance(messages := request.pop("messages", None), list):
+        raise RatherError(
+            f'{path} holds no chat. Give a list of messages, or {{"messages": [...]}}.'
+        )
+    if system := request.pop("system", None):
+        messages = [{"role": "system", "content": system}, *messages]
+    for_template = {
+        key: value for key in ("tools", "documents") if (value := request.pop(key, None))
+    }
+    if for_template:
+        own = reading.get("chat_options", {})
+        for key in for_template.keys() & own.keys():
+            raise RatherError(f"Both {path} and --chat-options give {key}. Keep one.")
+        reading["chat_options"] = for_template | own
+    if request:
+        warn(
+            f"The model does not get these keys of {path}: {', '.join(map(repr, request))}. "
+            "Give any that its chat template needs with --chat-options."
+        )
+    return messages

@@ -2,39 +2,33 @@
 
 import pkgutil
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
+from rather.cli.output import Output, emit, note, warn_unused
 from rather.core.errors import RatherError
 from rather.core.formats import read
 from rather.core.registry import FEATURES
-from rather.flags.options import Output
-from rather.flags.output import emit, note, warn_unused
+from rather.features.runs.reading import read_run
+from rather.features.study.store import FILE as STUDY
+from rather.jobs import Folder
 
 
 def show(
-    path: Annotated[Path, typer.Argument(help="A file from --json, or a folder from --out.")],
-    line: Annotated[
-        int | None, typer.Option(help="Show the row on this line of a run's data.")
-    ] = None,
-    export: Annotated[
-        Path | None, typer.Option(help="Write a run as a .csv, .jsonl or .parquet table.")
-    ] = None,
-    per: Annotated[
-        str | None, typer.Option(help="What a line of the table is: row (default) or unit.")
-    ] = None,
-    partial: Annotated[
-        bool, typer.Option("--partial", help="Use what is done of an unfinished folder.")
-    ] = False,
+    path: Path,
+    line: int | None = None,
+    export: Path | None = None,
+    per: str | None = None,
+    partial: bool = False,
     *,
     output: Output,
 ) -> None:
-    """Show a saved result or folder again, or export a run. No model is loaded."""
-    from rather.features.runs import read_run
-    from rather.features.study.store import FILE as STUDY
-    from rather.jobs import Folder
-
+    """
+    Args:
+        path: A file from `json`, or a folder from `out`.
+        line: Show the row on this line of a run's data.
+        export: Write a run as a .csv, .jsonl or .parquet table.
+        per: What a line of the table is: row, the default, or unit.
+        partial: Use what is done of an unfinished folder.
+    """
     if (path / STUDY).is_file():
         kind: str | None = "study"
     else:
@@ -51,7 +45,7 @@ def show(
     if kind is None:
         emit(read(path), output)
     elif kind == "study":
-        from rather.study import results
+        from rather.features.study.analysis import results
 
         emit(results(path), output)
     elif line is not None:

@@ -3,10 +3,14 @@
 import ast
 import json
 import shlex
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Unpack
 
-from rather.core.messages import Spelling
+import typer
+
+from rather.cli.flags import as_command
+from rather.core.errors import Spelling
+from rather.core.options import Everything
 
 # Most flags are their keyword with dashes. These are the others.
 _FLAG_NAMES = {
@@ -23,7 +27,7 @@ def as_flags(root: Any, arguments: Sequence[str]) -> Spelling:
     command = root
     for word in arguments[:2]:
         command = getattr(command, "commands", {}).get(word, command)
-    known = {each.name: each for each in (*_options(root), *command.params)}
+    known = {each.name: each for each in (*_shared(), *command.params)}
     own = {each.name for each in command.params}
 
     def spell(keyword: str, source: str | None) -> str | None:
@@ -35,10 +39,12 @@ def as_flags(root: Any, arguments: Sequence[str]) -> Spelling:
     return spell
 
 
-def _options(command: Any) -> Iterator[Any]:
-    yield from (each for each in command.params if each.param_type_name == "option")
-    for each in getattr(command, "commands", {}).values():
-        yield from _options(each)
+def _shared() -> list[Any]:
+    def every_option(model: str, **options: Unpack[Everything]) -> None: ...
+
+    app = typer.Typer(add_completion=False)
+    app.command()(as_command(every_option, None))
+    return [flag for flag in typer.main.get_command(app).params if flag.param_type_name == "option"]
 
 
 def _typed(parameter: Any, source: str | None) -> str:

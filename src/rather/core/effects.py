@@ -5,8 +5,8 @@ from typing import ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 from rather.core.errors import unknown
 from rather.core.explanation import ModelInfo
+from rather.core.options import at_least
 from rather.core.result import Result
-from rather.core.settings import at_least
 from rather.core.units import Segment, Unit
 
 # "no finding" is said only where there were rows enough to show one.

@@ -1,17 +1,25 @@
-"""The answer to one question, and stacks of answers to compare."""
+"""The answers of a model: an explanation, stacks of them to compare, a flip and predictions."""
 
+import html
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rather.core.errors import RatherError
+from rather.core.errors import RatherError, require
 from rather.core.formats import Array
+from rather.core.options import at_least
 from rather.core.result import Displayed, Result
-from rather.core.settings import METHODS, Settings, at_least
+from rather.core.settings import Settings
 from rather.core.units import Segment, Unit
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_SHOWN = 20
+NEAR_TIE = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,28 @@ class ModelInfo:
     log_odds: bool = True
     # The kind of server that ran it, if one did. Its address is never kept.
     server: str | None = None
+
+    # A stored result has no model to ask, so its displays learn the kind of question from these.
+    @property
+    def ranks(self) -> bool:
+        return self.task == "ranker"
+
+    @property
+    def picks_spans(self) -> bool:
+        return self.task == "extractive-qa"
+
+    @property
+    def continues(self) -> bool:
+        return self.task == "causal-lm"
+
+    @property
+    def translates(self) -> bool:
+        return self.task == "seq2seq"
+
+    @property
+    def precise(self) -> bool:
+        """Whether rounding is too small to matter."""
+        return self.dtype in ("float32", "float64")
 
 
 @dataclass(frozen=True)
@@ -129,8 +159,6 @@ class Record(Result):
     warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.settings.method not in METHODS:
-            raise ValueError(f"the method {self.settings.method!r} needs a newer rather")
         for unit in (*self.units, *self.cut, *self.asked):
             if not (
                 0 <= unit.segment < len(self.segments)
@@ -238,3 +266,34 @@ def stack(explanations: Iterable[Explanation]) -> Stack:
     if not stacked or not all(isinstance(each, Explanation) for each in stacked):
         raise RatherError("stack takes a list of one or more explanations.")
     return Stack(stacked)
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """`probabilities` has a row for each input, and a column for each of `labels`."""
+
+    labels: tuple[str, ...]
+    probabilities: Array
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def predicted(self) -> list[str]:
+        """Each input's likeliest label."""
+        return [self.labels[n] for n in self.probabilities.argmax(1)]
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each input: its predicted label, then each label's probability."""
+        frame = require("pandas", "pandas").DataFrame(self.probabilities, columns=self.labels)
+        frame.insert(0, "predicted", self.predicted, allow_duplicates=True)
+        return cast("DataFrame", frame)
+
+    def _repr_html_(self) -> str:
+        def row(tag: str, *cells: object) -> str:
+            return f"<tr>{''.join(f'<{tag}>{html.escape(str(c))}</{tag}>' for c in cells)}</tr>"
+
+        first = zip(self.predicted, self.probabilities[:_SHOWN], strict=False)
+        rows = [row("td", n, top, *(f"{p:.3f}" for p in ps)) for n, (top, ps) in enumerate(first)]
+        more = len(self.probabilities) - len(rows)
+        texts = [*([f"and {more:,} more"] if more else []), *self.warnings]
+        below = "".join(f"<p>{html.escape(text)}</p>" for text in texts)
+        return f"<table>{row('th', '', 'predicted', *self.labels)}{''.join(rows)}</table>{below}"

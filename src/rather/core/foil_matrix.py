@@ -62,7 +62,7 @@ class FoilMatrix(Record):
             standard_errors=None if spread is None else spread[row].copy(),
             bounds=self.bounds[row] if self.bounds else (),
         )
-        return self._without_other_rivals(found, row) if self.model.task == "ranker" else found
+        return self._without_other_rivals(found, row) if self.model.ranks else found
 
     def _without_other_rivals(self, found: Explanation, row: int) -> Explanation:
         """A ranker's foils are the last segments, and each counts only in its own row."""

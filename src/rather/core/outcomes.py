@@ -2,7 +2,7 @@
 
 import enum
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Final, TypeAlias
 
@@ -86,3 +86,7 @@ def checked_foils(foils: object) -> list[Foil]:
     if not (found := [foil if foil is REST else checked(foil, "foil") for foil in listed]):
         raise RatherError("foils must be a list of one or more outcomes.")
     return found
+
+
+def listed_foils(foils: Sequence[Foil] | None) -> list[Foil] | None:
+    return None if foils is None else list(dict.fromkeys(checked_foils(foils)))

@@ -11,6 +11,8 @@ from rather.core.units import Segment, Unit
 
 Input: TypeAlias = str | tuple[str, str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 MAX_CHARACTERS = 1_000_000
+# Questions are read this far ahead, to be sorted by length.
+WINDOW = 256
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from rather.core.displays import draw
 from rather.core.errors import unknown
 from rather.core.formats import PathLike, Stored, replacing
+from rather.core.registry import draw
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,167 +1,79 @@
-"""The options of an explanation, validated before any model runs."""
+"""A question's options once they are checked, and what each method needs of a model."""
 
-import numbers
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, get_args
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar, Unpack, get_args
 
-from rather.core.errors import RatherError, unknown
-from rather.core.units import Span, as_span
+from rather.core.errors import RatherError
+from rather.core.options import Eraser, Options, Reading, Score, UnitKind, checked, fields_of
+
+T = TypeVar("T")
 
 
 class Method(NamedTuple):
-    """What the rest of the library must know about a method.
-
-    Its code is the function `attribute` in the module of the same name under `rather.methods`.
-    """
-
+    # The function in `rather.methods` that turns decisions into attributions.
+    home: str
     signed: bool = True
     gradients: bool = False
+    # Whether it multiplies a gradient by the way from a baseline to the embedding.
+    slopes: bool = False
+    # Whether it averages over erasures, which bounds do not allow.
+    averages: bool = False
     erasers: tuple[str, ...] = ()
     budgeted: bool = False
     # Operators that it applies whichever `erase` is.
     also: tuple[str, ...] = ()
 
 
-MethodName: TypeAlias = Literal[
-    "erasure",
-    "input-x-gradient",
-    "gradient-norm",
-    "integrated-gradients",
-    "erase-and-swap",
-    "shapley",
-]
-Eraser: TypeAlias = Literal["mask", "zero", "delete", "attention"]
-Score: TypeAlias = Literal["margin", "pairwise-probability", "probability-difference"]
-UnitKind: TypeAlias = Literal["word", "token", "sentence", "line", "paragraph", "message"]
-
 ERASERS: tuple[str, ...] = get_args(Eraser)
-METHODS = {
-    "erasure": Method(erasers=ERASERS, budgeted=True),
-    "input-x-gradient": Method(gradients=True),
-    "gradient-norm": Method(signed=False, gradients=True),
-    "integrated-gradients": Method(gradients=True, erasers=("mask", "zero")),
-    "erase-and-swap": Method(gradients=True, erasers=ERASERS[:3], also=("attention",)),
-    "shapley": Method(erasers=ERASERS, budgeted=True),
-}
 SCORES: tuple[str, ...] = get_args(Score)
 UNITS: tuple[str, ...] = get_args(UnitKind)
-MAX_STEPS = 2000
+METHODS = {
+    "erasure": Method("erasure:attribute", erasers=ERASERS, budgeted=True),
+    "input-x-gradient": Method("gradients:times_input", gradients=True, slopes=True),
+    "gradient-norm": Method("gradients:norm", signed=False, gradients=True),
+    "integrated-gradients": Method(
+        "gradients:integrated", gradients=True, slopes=True, erasers=("mask", "zero")
+    ),
+    "erase-and-swap": Method(
+        "erase_and_swap:attribute", gradients=True, erasers=ERASERS[:3], also=("attention",)
+    ),
+    "shapley": Method("shapley:attribute", averages=True, erasers=ERASERS, budgeted=True),
+}
+READING = tuple(fields_of(Reading))
 LANGUAGES = ("source_language", "target_language")
-READING = (
-    "chat",
-    "system",
-    "chat_options",
-    "bos",
-    "exact",
-    "truncate",
-    *LANGUAGES,
-    "at",
-    "tie_shared",
-)
 
 
-class Reading(TypedDict, total=False):
-    """How an input is read.
-
-    Args:
-        chat: Read a text as a user's message, through the model's chat template.
-        system: A system message to put before it.
-        chat_options: For the template, such as `tools`, `documents` or `enable_thinking`.
-        bos: Add a start token where the tokenizer has none.
-        exact: Take the spaces of the input and the outcomes literally.
-        truncate: Cut an input that is too long, and say what was cut.
-        source_language: A multilingual translator's code for the input, such as "eng_Latn".
-        target_language: Its code for the output.
-        at: For a tagger, the word to ask about: one that occurs once, or its index (3 or "@3").
-        tie_shared: For a ranker, erase a word that both texts contain from both at once.
-    """
-
-    chat: bool
-    system: str | None
-    chat_options: Mapping[str, Any]
-    bos: bool
-    exact: bool
-    truncate: bool
-    source_language: str | None
-    target_language: str | None
-    at: str | int | None
-    tie_shared: bool
+def _with_every_option(cls: type[T]) -> type[T]:
+    for name, option in fields_of(Options).items():
+        cls.__annotations__[name] = Annotated[option.annotation, *option.metadata, name]
+        mutable = isinstance(option.default, dict)
+        setattr(cls, name, dataclasses.field(default_factory=dict) if mutable else option.default)
+    return dataclasses.dataclass(frozen=True, kw_only=True)(cls)
 
 
-class Scoring(Reading, total=False):
-    """What is scored.
-
-    Args:
-        score: The scalar that is explained. The default is "margin".
-        contrastive: False explains the fact alone.
-        unit: What gets a score: words by default, another kind, or a list of phrases or spans.
-        ngrams: Also score runs of up to this many units.
-        segment: Score only this text of a pair or a chat, by its index or name.
-        budget: The most passes to spend, for erasure, Shapley values and flips.
-        steps: The points on the path of integrated gradients.
-    """
-
-    score: Score
-    contrastive: bool
-    unit: UnitKind | Sequence[object]
-    ngrams: int
-    segment: int | str | None
-    budget: int | None
-    steps: int
-
-
-class Options(Scoring, total=False):
-    """How a decision is explained. The classes that this extends have the other options.
-
-    Args:
-        method: How a unit is scored. The default is "erasure".
-        erase: How a unit is erased. The default suits the model.
-    """
-
-    method: MethodName
-    erase: Eraser | None
-
-
-@dataclass(frozen=True, kw_only=True)
+@_with_every_option
 class Settings:
-    """How an input is read and explained. docs/reference.md describes each option."""
+    """How an input is read and explained: an attribute for each of `rather.Options`."""
 
-    method: str = "erasure"
-    score: str = "margin"
-    contrastive: bool = True
-    unit: str | tuple[Span, ...] = "word"
-    ngrams: int = 1
-    segment: int | str | None = None
-    erase: str | None = None
-    budget: int | None = None
-    steps: int = 50
-    exact: bool = False
-    bos: bool = False
-    truncate: bool = False
-    chat: bool = False
-    system: str | None = None
-    chat_options: dict[str, Any] = field(default_factory=dict)
-    source_language: str | None = None
-    target_language: str | None = None
-    at: str | int | None = None
-    tie_shared: bool = True
+    if TYPE_CHECKING:
+
+        def __init__(self, **options: Unpack[Options]) -> None: ...
+        def __getattr__(self, name: str) -> Any: ...
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Settings":
         """Settings from a user's keywords."""
-        names = [option.name for option in fields(cls)]
-        for name in options:
-            if name not in names:
-                raise unknown("option", name, names)
-        given = {name: value for name, value in options.items() if value is not None}
-        if isinstance(given.get("unit"), list | tuple):
-            given["unit"] = tuple(map(as_span, given["unit"]))
-        for name, least in (("ngrams", 1), ("steps", 1), ("budget", 3)):
-            if name in given:
-                given[name] = at_least(least, name, given[name])
-        settings = cls(**given)
-        settings._check()
+        settings = cls(**checked(Options, options))
+        method = METHODS[name := settings.method]
+        if settings.erase is not None and not method.erasers:
+            raise RatherError(f"{name} erases nothing. Leave `erase` out.")
+        if settings.erase not in (None, *method.erasers):
+            raise RatherError(f"{name} needs {either_operator(method.erasers)}.")
+        if settings.budget is not None and not method.budgeted:
+            raise RatherError(f"{name} has a fixed cost. Leave `budget` out, or use erasure.")
+        if settings.budget is not None and settings.ngrams > 1:
+            raise RatherError("A budget chooses its own spans. Leave out `ngrams` or `budget`.")
         return settings
 
     @property
@@ -169,61 +81,37 @@ class Settings:
         """Whether a score's sign says which side it favours."""
         return METHODS[self.method].signed
 
+    def but(self, **changes: Any) -> "Settings":
+        """A copy with these options changed, and not checked again."""
+        return Settings(**vars(self) | changes)
+
     def changed(self, names: Iterable[str]) -> list[str]:
         """Those of these options that are not at their default."""
-        return [name for name in names if getattr(self, name) != getattr(_DEFAULTS, name)]
-
-    def _check(self) -> None:
-        _one_of("method", self.method, tuple(METHODS))
-        _one_of("score", self.score, SCORES)
-        if not isinstance(self.unit, tuple):
-            _one_of("unit", self.unit, UNITS)
-        for name in ("contrastive", "exact", "bos", "truncate", "chat", "tie_shared"):
-            if not isinstance(getattr(self, name), bool):
-                raise RatherError(f"`{name}` must be True or False.")
-        if not isinstance(self.chat_options, dict):
-            raise RatherError('`chat_options` must be a dict, such as {"enable_thinking": False}.')
-        if self.steps > MAX_STEPS:
-            raise RatherError(f"`steps` can be at most {MAX_STEPS}.")
-
-        method = METHODS[self.method]
-        if self.erase is not None:
-            _one_of("erase", self.erase, ERASERS)
-            if not method.erasers:
-                raise RatherError(f"{self.method} erases nothing. Leave `erase` out.")
-            if self.erase not in method.erasers:
-                ways = " or ".join(f"`erase={each!r}`" for each in method.erasers)
-                raise RatherError(f"{self.method} needs {ways}.")
-        if self.budget is not None and not method.budgeted:
-            raise RatherError(
-                f"{self.method} has a fixed cost. Leave `budget` out, or use erasure."
-            )
-        if self.budget is not None and self.ngrams > 1:
-            raise RatherError("A budget chooses its own spans. Leave out `ngrams` or `budget`.")
+        return [name for name in names if getattr(self, name) != fields_of(Options)[name].default]
 
 
-_DEFAULTS = Settings()
+def either_operator(operators: Iterable[str]) -> str:
+    return " or ".join(f"`erase={operator!r}`" for operator in operators)
 
 
-def split_options(
-    options: Mapping[str, Any], names: Collection[str] = Options.__optional_keys__
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The options in `names`, by default those of `explain`; and the rest, as for a data file.
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    """What a model says that it can do. Nothing above `models` asks what kind of model it is."""
 
-    An option that is None was not given.
-    """
-    given = {name: value for name, value in options.items() if value is not None}
-    own = {name: value for name, value in given.items() if name in names}
-    return own, {name: value for name, value in given.items() if name not in names}
+    # Of "text", "pair", "chat", "prefix", "mask" (a text has one) and "rivals" (two texts to rank).
+    inputs: frozenset[str]
+    # The options of `Reading` that mean something to it.
+    reads: frozenset[str]
+    units: tuple[str, ...]
+    scores: tuple[str, ...]
+    # Whether it writes answers, and whether those follow a source text rather than continue it.
+    writes: bool
+    translates: bool
+    # Whether each label is decided apart from the others.
+    multi_label: bool
+    # Whether a server gives only bounds for some of its values.
+    bounded: bool
 
-
-def at_least(least: int, name: str, value: object) -> int:
-    """`value` if it is a whole number of `least` or more."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise RatherError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
-
-
-def _one_of(name: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise unknown(name, value, choices)
+    @property
+    def ranks(self) -> bool:
+        return "rivals" in self.inputs

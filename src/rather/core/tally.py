@@ -1,7 +1,8 @@
-"""Counts of messages about rows, such as why some were left out."""
+"""Counts of rows: of messages about them, and the interval of a share."""
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from rather.core.errors import RatherError, first_line
 
@@ -33,6 +34,9 @@ class Tally:
         lines = old.lines if line is None else (*old.lines, line)[:_LINES]
         self._kinds[kind] = Recurring(old.text, old.rows + 1, lines)
 
+    def skip(self, row: Any, reason: str) -> None:
+        self.add(reason, row.line)
+
     def commonest(self, count: int | None = None) -> tuple[Recurring, ...]:
         return tuple(sorted(self._kinds.values(), key=lambda each: -each.rows)[:count])
 
@@ -52,3 +56,13 @@ class Skipped(Tally):
             raise RatherError(f"No row of {self._name} can be used.\n{first}")
         said = f"Rows of {self._name} left out: {self.total:,} of {self.total + left:,}."
         return [f"{said} {first}"] if first else []
+
+
+def wilson(hits: int, count: int) -> tuple[float, float]:
+    """Wilson's 95% interval for a share. With nothing counted, the share may be anything."""
+    from scipy.stats import binomtest  # slow to import, and most commands need no interval
+
+    if not count:
+        return 0.0, 1.0
+    low, high = binomtest(hits, count).proportion_ci(method="wilson")
+    return float(low), float(high)

@@ -51,7 +51,7 @@ _PATTERNS = {
     ),
     "line": regex.compile(r"\S(?:[^\n]*\S)?"),
     "paragraph": regex.compile(r"\S(?:(?:[^\n]|\n(?![^\S\n]*\n))*\S)?"),
-    "message": regex.compile(r"\S(?:.*\S)?", regex.DOTALL),
+    **dict.fromkeys(("message", "document"), regex.compile(r"\S(?:.*\S)?", regex.DOTALL)),
 }
 # No sentence goes on past these, or past a line's end. The library decides about full stops.
 _SURE_END = r"""[!?…؟।]["'”’»)\]]*(?=\s)|[。！？]+[」』”’）]*"""

@@ -1,83 +1,66 @@
 """What a model can do, so that the page shows only that, and questions to start from."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rather.core.errors import RatherError
+from rather.core.options import Options, Reading, fields_of
 from rather.core.question import Question
-from rather.core.settings import METHODS, SCORES, UNITS
+from rather.core.settings import METHODS
+from rather.explorer import bodies
 from rather.explorer.answering import Answerer
+
+if TYPE_CHECKING:
+    from rather.model import Model
 
 
 def abilities(answerer: Answerer) -> dict[str, Any]:
-    backend = answerer.model.backend
-    network = backend.derivatives is not None
-    inputs = _inputs(answerer)
+    model, can = answerer.model, answerer.model.capabilities
+    inputs: list[str] = [
+        kind for kind in ("text", "pair", "chat") if kind in can.inputs and not can.ranks
+    ]
+    if Question.of("a", **answerer.options).messages:  # it reads every text as a message
+        if "chat" not in can.inputs:
+            model.read(Question.of("a", **answerer.options))  # this says why it cannot
+        inputs = ["chat"]
     return {
-        **asdict(backend.info),
-        "labels": backend.labels,
-        "inputs": inputs,
-        "generates": backend.generation is not None,
-        "cites": backend.generation is not None and not backend.bounded,
-        "reads": sorted(backend.reads),
-        # Each method, with the erasure operators that it can use here.
+        **asdict(model.info),
+        "labels": model.labels,
+        "inputs": ["rivals"] if can.ranks else inputs,
+        "generates": can.writes,
+        "cites": can.writes and not can.bounded,
+        "multi_label": can.multi_label,
+        "spans": model.info.picks_spans,
+        "reads": sorted(can.reads),
         "methods": {
-            name: {
-                "erasers": [each for each in backend.erasers if each in method.erasers],
-                "budgeted": method.budgeted,
-            }
-            for name, method in METHODS.items()
-            if (network or not method.gradients)
-            and set(method.also) <= set(backend.erasers)
-            and not (backend.bounded and name == "shapley")
+            name: {"erasers": operators, "budgeted": METHODS[name].budgeted}
+            for name, operators in model.methods().items()
         },
-        "erasers": backend.erasers,
-        "units": [
-            unit
-            for unit in UNITS
-            if (unit != "token" or network) and (unit != "message" or "chat" in inputs)
-        ],
-        "scores": SCORES if backend.info.log_odds else SCORES[:1],
+        "erasers": model.operators("erasure"),
+        "units": can.units,
+        "scores": can.scores if model.info.log_odds else can.scores[:1],
+        # The options that a request may set for reading its input, as the server has them.
         "reading": {
-            name: answerer.options.get(name, name == "tie_shared")
-            for name in ("exact", "bos", "truncate", "tie_shared")
+            name: answerer.options.get(name, field.default)
+            for name, field in fields_of(Reading).items()
+            if name not in bodies.FIXED
         },
-        "examples": _examples(answerer, inputs),
+        "titles": {name: field.title for name, field in fields_of(Options).items() if field.title},
+        "examples": _examples(model, inputs),
     }
 
 
-def _inputs(answerer: Answerer) -> list[str]:
-    """The kinds of input that the model takes, found by offering it one of each."""
-    if answerer.model.info.task == "ranker":
-        return ["rivals"]
-    text = "a [MASK]" if answerer.model.info.task == "masked-lm" else "a"
-    offers = {"text": text, "pair": (text, "b"), "chat": [{"role": "user", "content": text}]}
-    taken, refusals = [], []
-    for kind, offer in offers.items():
-        try:
-            question = Question.of(offer, **{**answerer.options, "at": 0})
-            answerer.model.backend.encode(question)
-        except RatherError as error:
-            refusals.append(error)
-            continue
-        # A server started with --chat reads every text as a message.
-        if bool(question.messages) == (kind == "chat"):
-            taken.append(kind)
-    if not taken:
-        raise refusals[0]
-    return taken
-
-
-def _examples(answerer: Answerer, inputs: list[str]) -> list[dict[str, Any]]:
-    model = answerer.model
-    if model.info.task in _BY_TASK:
-        return _BY_TASK[model.info.task]
+def _examples(model: "Model", inputs: list[str]) -> list[dict[str, Any]]:
+    can = model.capabilities
+    if can.ranks or "mask" in can.inputs or "at" in can.reads:
+        return _RIVALS if can.ranks else _TAGGED if "at" in can.reads else _MASKED
     if model.labels:
         inference = any("entail" in name.casefold() for name in model.labels)
         if "pair" in inputs and (inference or "text" not in inputs):
             return [{"input": pair} for pair in _PAIRS]
         return [{"input": text} for text in _TEXTS]
-    if model.info.task == "seq2seq":
+    if not can.writes:
+        return _PASSAGES
+    if can.translates:
         is_t5 = "t5" in model.info.name.casefold()
         return _T5 if is_t5 else [{"input": text} for text in _TEXTS]
     return [*(_CHATS if "chat" in inputs else []), *(_PROMPTS if "text" in inputs else [])][:4]
@@ -120,13 +103,8 @@ _T5: list[dict[str, Any]] = [
     },
     {"input": "translate English to German: The teacher thanked her students."},
 ]
-_BY_TASK: dict[str, list[dict[str, Any]]] = {
-    "masked-lm": _MASKED,
-    "ranker": [
-        {"input": ("Who likes scones?", "Ada likes tea and scones.", "Ben likes tea and muffins.")}
-    ],
-    "extractive-qa": [
-        {"input": ("Where does Ana live?", "Ana was born in Oslo, and now lives in Lisbon.")}
-    ],
-    "token-classifier": [{"input": "Jordan went home after the match.", "at": "Jordan"}],
-}
+_RIVALS = [
+    {"input": ("Who likes scones?", "Ada likes tea and scones.", "Ben likes tea and muffins.")}
+]
+_PASSAGES = [{"input": ("Where does Ana live?", "Ana was born in Oslo, and now lives in Lisbon.")}]
+_TAGGED = [{"input": "Jordan went home after the match.", "at": "Jordan"}]

@@ -1,73 +1,93 @@
 """Puts each kind of request to the model. These methods run on the worker's thread."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
 
-from rather.core.citation import Citation
+from rather.citing.citation import Citation
 from rather.core.effects import FoilRanking
 from rather.core.errors import RatherError
 from rather.core.explanation import Candidate, Explanation, Flip
 from rather.core.foil_matrix import FoilMatrix
+from rather.core.formats import Stored
 from rather.core.outcomes import Foil, checked
 from rather.core.question import Question
+from rather.core.units import Unit
 from rather.explorer import bodies
-from rather.explorer.replies import Erased, Generated, Likeliest
 from rather.features.foils.rank_foils import rank_foils
-from rather.methods import results
-from rather.methods.attribution import attribute
-from rather.model import Model
-from rather.models import asking
+
+if TYPE_CHECKING:
+    from rather.model import Model
 
 _RANKED = 8
+
+
+@dataclass(frozen=True)
+class Likeliest:
+    candidates: tuple[Candidate, ...]
+
+
+@dataclass(frozen=True)
+class Generated:
+    answer: str
+    # Whether it stopped at `max_new_tokens`.
+    cut: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Erased:
+    """The margin against each foil, before and after erasing `units` together."""
+
+    fact: str
+    foils: tuple[str, ...]
+    margins: tuple[float, ...]
+    margins_after: tuple[float, ...]
+    units: tuple[Unit, ...]
+    erase: str
+    warnings: tuple[str, ...]
+
+
+def as_json(reply: Any) -> dict[str, Any]:
+    return reply.to_dict() if isinstance(reply, Stored) else asdict(reply)
 
 
 class Answerer:
     """`options` come from whoever started the server. Only they can touch the chat template."""
 
-    def __init__(self, model: Model, options: Mapping[str, Any]) -> None:
+    def __init__(self, model: "Model", options: Mapping[str, Any]) -> None:
         self.model, self.options = model, options
 
     def candidates(self, body: bodies.Candidates) -> Likeliest:
-        backend = self.model.backend
-        encoded = asking.encode_for_choosing(backend, self.question(body))
-        (choices,) = backend.choices([encoded], body.count)
+        (choices,) = self.model.choices([self.question(body)], body.count)
         return Likeliest(tuple(Candidate(each.text, each.probability) for each in choices))
 
     def generate(self, body: bodies.Generate) -> Generated:
         question = Question.of(body.given, prefix=body.prefix, **{**self.options, **body.options})
-        return Generated(*self.model._generator("generate").generate(question, body.max_new_tokens))
+        return Generated(*self.model.writer("generate").generate(question, body.max_new_tokens))
 
     def explain(self, body: bodies.Explain) -> Explanation:
         question = self.question(body, body.fact, body.foil)
-        if body.alternatives:
-            return self.model._explain(question)
-        (decision,) = asking.decide(self.model.backend, [question])
-        return results.explanation(decision, *attribute([decision]))
+        return self.model.explain_question(question, body.alternatives)
 
     def explain_foils(self, body: bodies.ExplainFoils) -> FoilMatrix:
-        question = self.question(body, body.fact)
-        return self.model.explain_foils(
-            fact=question.fact,
-            foils=self._foils(body, body.foils),
-            **self._arguments(body, question),
-        )
+        question, foils = self.question(body, body.fact), self._foils(body, body.foils)
+        return self.model.explain_against(question, foils, quick=True)
 
     def cite(self, body: bodies.Cite) -> Citation:
         reading = {k: v for k, v in self.options.items() if k != "truncate"}
         return self.model.cite(**body.model_dump(), **reading)
 
     def flip(self, body: bodies.Flip) -> Flip:
-        return self.model._flip(self.question(body, body.fact, body.foil))
+        return self.model.flip_question(self.question(body, body.fact, body.foil))
 
     def erase(self, body: bodies.Erase) -> Erased:
-        backend, question = self.model.backend, self.question(body, body.fact)
-        spans = replace(question.settings, unit=tuple(body.span))
+        question = self.question(body, body.fact)
+        spans = question.settings.but(unit=tuple(body.span))
         question = replace(question, settings=spans)
         if foils := self._foils(body, body.foils):
-            decision = asking.decide_foils(backend, question, foils)
+            decision = self.model.decide_foils(question, foils)
         else:
-            (decision,) = asking.decide(backend, [question])
+            (decision,) = self.model.decide([question])
         before, after = decision.scores([(), decision.parts], bounds=True).tolist()
         if decision.intervals:
             decision.warn(
@@ -88,8 +108,8 @@ class Answerer:
         foils = self._foils(body, body.foils)
         if foils is None and not self.model.labels:
             # A language model has too many foils to rank them all.
-            (decision,) = asking.decide(self.model.backend, [question])
-            others = asking.alternatives(decision, _RANKED - 1)
+            (decision,) = self.model.decide([question])
+            others = self.model.alternatives(decision, _RANKED - 1)
             foils = [*decision.sides.foils, *(choice.text for choice in others)]
         arguments = self._arguments(body, question)
         return rank_foils(self.model, fact=question.fact, foils=foils, span=body.span, **arguments)
@@ -106,14 +126,14 @@ class Answerer:
         options = {**self.options, **body.options}
         own, other = bodies.outcome(fact), bodies.outcome(foil)
         if body.rivals:
-            if self.model.info.task != "ranker":
+            if not self.model.capabilities.ranks:
                 raise RatherError("Only a ranker takes three texts. Give one or two texts.")
             if own or other:
                 raise RatherError("The three texts hold the fact and the foil. Leave those out.")
             return asked(*body.rivals)
         if body.answer is None or body.word is None:
             return asked(own, other)
-        about_word = self.model._generator("explain_word").about_word
+        about_word = self.model.writer("explain_word").about_word
         question = about_word(asked(None, other), body.answer, body.word)
         if own is None:
             return question

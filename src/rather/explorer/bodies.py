@@ -1,11 +1,20 @@
 """What a request may ask. Only the fields named here reach the library, each within a limit."""
 
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, Literal, Self, TypeAlias, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias, cast
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, WrapValidator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictInt,
+    WrapValidator,
+    create_model,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
+from rather.core import options as groups
 from rather.core.errors import RatherError
 from rather.core.outcomes import REST, Foil, any_of
 from rather.core.question import Input
@@ -25,6 +34,8 @@ LIMITS = {
     "steps": 300,
     "budget": 4096,
 }
+# Only whoever starts the server can touch the chat template.
+FIXED = ("chat", "system", "chat_options")
 
 
 def _number(name: str) -> Any:
@@ -84,6 +95,36 @@ def outcome(given: str | Group | Rest | None) -> Foil | None:
     return REST if isinstance(given, Rest) else given
 
 
+def _with_options(group: type) -> Any:
+    """A body that takes a group of options, each within this server's limit."""
+    fields: dict[str, Any] = {}
+    for name, option in groups.fields_of(group).items():
+        kind: Any = Annotated[option.annotation, *option.metadata, name]
+        if name in LIMITS:
+            kind = Annotated[kind, Field(le=LIMITS[name])]
+        elif name == "unit":
+            kind = groups.UnitKind | Spans
+        elif option.annotation in (str | None, str | int | None):
+            kind = StrictInt | _Word
+        if name not in FIXED:
+            fields[name] = kind | None, Field(None, description=option.description)
+    return create_model(group.__name__, __base__=Body, **fields)
+
+
+if TYPE_CHECKING:
+
+    class _Reading(Body): ...
+
+    class _Flipping(Body): ...
+
+    class _Options(Body): ...
+
+else:
+    _Reading, _Flipping, _Options = map(
+        _with_options, (groups.Reading, groups.Flipping, groups.Options)
+    )
+
+
 def _check_size(texts: Iterable[str | None], command: str) -> None:
     if (size := sum(len(text or "") for text in texts)) > LIMITS["characters"]:
         raise RatherError(
@@ -92,7 +133,7 @@ def _check_size(texts: Iterable[str | None], command: str) -> None:
         )
 
 
-class Reading(Body):
+class Reading(_Reading):
     """An input, and how it is read. What is left out is as the server was started."""
 
     input: Annotated[
@@ -106,13 +147,6 @@ class Reading(Body):
         ),
     ]
     prefix: str | None = None
-    exact: bool | None = None
-    bos: bool | None = None
-    truncate: bool | None = None
-    at: StrictInt | _Word | None = None
-    tie_shared: bool | None = None
-    source_language: _Word | None = None
-    target_language: _Word | None = None
 
     @property
     def given(self) -> Input:
@@ -128,7 +162,7 @@ class Reading(Body):
 
     @property
     def options(self) -> dict[str, Any]:
-        names = Settings.__dataclass_fields__
+        names = groups.fields_of(groups.Options)
         return {name: value for name, value in self if name in names and value is not None}
 
     @model_validator(mode="after")
@@ -136,8 +170,16 @@ class Reading(Body):
         parts = [self.input] if isinstance(self.input, str) else self.input
         texts = [part if isinstance(part, str) else part.content for part in parts]
         _check_size([*texts, self.prefix, getattr(self, "answer", None)], "explain")
-        Settings.of(self.options)  # a typo should not wait in the queue
         return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known(cls, sent: Any) -> Any:
+        """A typo gets the library's own message, and does not wait in the queue."""
+        if isinstance(sent, dict):
+            taken = sent.keys() & cls.model_fields.keys()
+            Settings.of(groups.only(groups.Options, {name: sent[name] for name in taken}))
+        return sent
 
 
 class Generate(Reading):
@@ -163,43 +205,29 @@ class Candidates(Position):
 
 class AboutFact(Position):
     fact: Outcome | None = None
-    erase: str | None = None
 
 
 class Erase(AboutFact):
+    erase: groups.Eraser | None = None
     foils: Foils | None = None
     span: Spans
 
 
-class Search(AboutFact):
-    unit: str | Spans | None = None
-    segment: StrictInt | str | None = None
-    budget: Annotated[int, _number("budget")] | None = None
-
-
-class Flip(Search):
+class Flip(AboutFact, _Flipping):
     foil: Outcome | None = None
 
 
-class Scoring(Search):
-    method: str | None = None
-    score: str | None = None
-    ngrams: Annotated[int, _number("ngrams")] | None = None
-    steps: Annotated[int, _number("steps")] | None = None
-
-
-class Explain(Scoring):
+class Explain(AboutFact, _Options):
     foil: Outcome | None = None
-    contrastive: bool | None = None
     alternatives: bool = True
 
 
-class ExplainFoils(Scoring):
+class ExplainFoils(AboutFact, _Options):
     foils: Foils | None = None
 
 
 class RankFoils(Erase):
-    score: str | None = None
+    score: groups.Score | None = None
 
 
 class Document(Body):

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
+from rather.citing import display as cited
+from rather.citing.citation import Citation
 from rather.core import units
-from rather.core.citation import Citation
 from rather.core.effects import FoilRanking
 from rather.core.explanation import Explanation, Flip
-from rather.explorer.replies import Erased, Likeliest
-from rather.features.cite import display as cited
+from rather.explorer.answering import Erased, Likeliest
 from rather.render import document as doc
 from rather.render import explanations, label, number, printable, probability, warnings_of, wording
 from rather.render.document import Line, Note, TextRun, parts, spoken

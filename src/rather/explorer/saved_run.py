@@ -10,14 +10,14 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from rather.citing.citation import Citation
 from rather.core import progress
-from rather.core.citation import Citation
 from rather.core.explanation import Explanation
 from rather.core.formats import PathLike
 from rather.core.outcomes import REST, unicode
 from rather.explorer.bodies import Body
 from rather.explorer.display import card, panel
-from rather.features.runs import read_run
+from rather.features.runs.reading import read_run
 from rather.jobs import Folder
 from rather.render import printable
 
@@ -145,7 +145,7 @@ class SavedRun:
         sides = {
             side: self._outcome(explanation, side)
             for side in ("fact", "foil")
-            if side not in explanation.chosen and explanation.model.task != "ranker"
+            if side not in explanation.chosen and not explanation.model.ranks
         }
         body = {"input": given, "prefix": prefix, **sides, **settings}
         return {name: value for name, value in body.items() if value is not None}

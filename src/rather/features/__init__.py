@@ -1,150 +1,167 @@
-"""A folder for each feature, and the one list of them. `shared` is what several are built from."""
+"""A folder for each thing that a user does, and the one list of their parts."""
 
-from rather.core.registry import Feature, register
+from rather.core.registry import Command, Feature, register
 
 register(
     Feature(
         formats={
-            "explanation": "rather.core.explanation:Explanation",
-            "stack": "rather.core.explanation:Stack",
-            "foil-matrix": "rather.core.foil_matrix:FoilMatrix",
-            "affine-map": "rather.core.affine:AffineMap",
+            "explanation": "rather:Explanation",
+            "stack": "rather:Stack",
+            "foil-matrix": "rather:FoilMatrix",
+            "affine-map": "rather:AffineMap",
             "job": "rather.jobs.folder:Manifest",
         },
         display="rather.render.explanations",
-        public=[
-            "rather.core.outcomes:REST",
-            "rather.core.outcomes:any_of",
-            "rather.core.errors:RatherError",
-            "rather.core.explanation:Candidate",
-            "rather.core.explanation:Flip",
-            "rather.core.prediction:Prediction",
-            "rather.core.settings:Options",
-            "rather.core.explanation:stack",
-            "rather.core.formats:read",
-            "rather.model:Model",
-            "rather.model:connect",
-            "rather.model:load",
-            "rather.model:wrap",
-            "rather.explorer.serve:serve",
-        ],
         commands={
-            "explain": "rather.cli.explain:explain",
-            "serve": "rather.cli.serve:serve",
-            "show": "rather.cli.show:show",
+            "explain": Command(
+                "rather.cli.explain:explain",
+                "Explain one decision: why the fact, rather than the foil?",
+            ),
+            "serve": Command(
+                "rather.cli.commands:serve",
+                "Explore a model, or browse a saved run, in the browser.",
+            ),
+            "show": Command(
+                "rather.cli.show:show",
+                "Show a saved result or folder again, or export a run. No model is loaded.",
+            ),
         },
-    )
-)
-register(
+    ),
     Feature(
-        formats={"citation": "rather.core.citation:Citation"},
-        display="rather.features.cite.display",
-        commands={"cite": "rather.features.cite.command:cite"},
-    )
-)
-register(
+        formats={"citation": "rather:Citation"},
+        display="rather.citing.display",
+        commands={
+            "cite": Command(
+                "rather.cli.commands:cite", "Find which parts of some documents gave an answer."
+            )
+        },
+    ),
     Feature(
-        formats={"run-summary": "rather.features.runs.result:RunSummary"},
-        display="rather.features.runs.display",
-        public=[
-            "rather.features.runs.reading:Run",
-            "rather.features.runs.writing:run",
-            "rather.features.runs.reading:read_run",
-        ],
-        commands={"run": "rather.features.runs.command:run"},
-    )
-)
-register(
+        formats={"run-summary": "rather:RunSummary"},
+        display="rather.features.runs.summary",
+        commands={
+            "run": Command(
+                "rather.cli.commands:run",
+                "Explain every row of a data set. With --out, the same command resumes.",
+                "Explaining",
+            )
+        },
+    ),
     Feature(
-        formats={"error-report": "rather.features.errors.result:ErrorReport"},
+        formats={"error-report": "rather:ErrorReport"},
         display="rather.features.errors.display",
-        public=["rather.features.errors.job:errors"],
-        commands={"errors": "rather.features.errors.command:errors"},
+        commands={
+            "errors": Command(
+                "rather:errors",
+                "Find a classifier's mistakes on labelled data, and report why it makes them.",
+                "Finding and explaining mistakes",
+            )
+        },
         folders={"errors": "rather.features.errors.job:read_errors"},
-    )
-)
-register(
+    ),
     Feature(
-        formats={"foil-ranking": "rather.core.effects:FoilRanking"},
-        display="rather.features.foils.display",
-        public=["rather.features.foils.rank_foils:rank_foils"],
-        commands={"rank-foils": "rather.features.foils.command:rank_foils"},
-    )
-)
-register(
+        formats={"foil-ranking": "rather:FoilRanking"},
+        display="rather.render.effects",
+        commands={
+            "rank-foils": Command(
+                "rather.cli.commands:rank_foils",
+                "Which foils is a factor used against? With no factor, rank them by projection.",
+                "Ranking foils",
+            )
+        },
+    ),
     Feature(
-        formats={"concept": "rather.latent.concept_report:ConceptReport"},
+        formats={"concept": "rather:ConceptReport"},
         display="rather.features.concepts.display",
-        public=[
-            "rather.features.concepts.concept:concept",
-            "rather.features.shared.states:hidden_states",
-        ],
-        commands={"concept": "rather.features.concepts.command:concept"},
-    )
-)
-register(
+        commands={
+            "concept": Command(
+                "rather.cli.commands:concept",
+                "Erase a concept from a classifier's last hidden state, and see what feels it.",
+                "Testing the concept",
+            )
+        },
+    ),
     Feature(
-        formats={"comparison": "rather.features.compare.result:Comparison"},
+        formats={"comparison": "rather:Comparison"},
         display="rather.features.compare.display",
-        public=["rather.features.compare.compare:compare"],
-        commands={"compare": "rather.features.compare.command:compare"},
-    )
-)
-register(
+        commands={
+            "compare": Command(
+                "rather.cli.commands:compare",
+                "What does an edit change? Compare inputs with their edited counterparts.",
+                "Comparing",
+            )
+        },
+    ),
     Feature(
-        formats={"cluster-report": "rather.features.clusters.result:ClusterReport"},
+        formats={"cluster-report": "rather:ClusterReport"},
         display="rather.features.clusters.display",
-        public=["rather.features.clusters.job:cluster"],
-        commands={"cluster": "rather.features.clusters.command:cluster"},
+        commands={
+            "cluster": Command(
+                "rather:cluster",
+                "Group the foils that a model rejects for the same reason.",
+                "Explaining",
+            )
+        },
         folders={"cluster": "rather.features.clusters.job:read_cluster"},
-    )
-)
-register(
+    ),
     Feature(
-        formats={"confusable": "rather.features.confusable.result:Confusable"},
-        display="rather.features.confusable.display",
-        public=["rather.features.confusable.confusable:confusable"],
-        commands={"confusable": "rather.features.confusable.command:confusable"},
-    )
-)
-register(
-    Feature(
-        formats={"alignment": "rather.features.shared.method_report:AlignmentReport"},
-        display="rather.features.shared.method_display",
-        public=["rather.features.alignment.alignment:evaluate_alignment"],
-        commands={"evaluate alignment": "rather.features.alignment.command:alignment"},
-        groups={"evaluate": "Measure how far explanations can be trusted."},
-    )
-)
-register(
-    Feature(
-        formats={"faithfulness": "rather.features.shared.method_report:FaithfulnessReport"},
-        display="rather.features.shared.method_display",
-        public=["rather.features.faithfulness.faithfulness:evaluate_faithfulness"],
-        commands={"evaluate faithfulness": "rather.features.faithfulness.command:faithfulness"},
-    )
-)
-register(
-    Feature(
-        formats={"staining": "rather.features.staining.result:Staining"},
-        display="rather.features.staining.display",
-        public=["rather.features.staining.staining:evaluate_staining"],
-        commands={"evaluate staining": "rather.features.staining.command:staining"},
-    )
-)
-register(
+        formats={"confusable": "rather:Confusable"},
+        display="rather.features.confusable",
+        commands={
+            "confusable": Command(
+                "rather:confusable",
+                "Find the pairs of words that a language model confuses in both directions.",
+                "Reading the corpus",
+            )
+        },
+    ),
     Feature(
         formats={
-            "study": "rather.features.study.result:Study",
-            "study-results": "rather.features.study.result:StudyResults",
+            "alignment": "rather:AlignmentReport",
+            "faithfulness": "rather:FaithfulnessReport",
         },
+        display="rather.features.evaluation.display",
+        groups={"evaluate": "Measure how far explanations can be trusted."},
+        commands={
+            "evaluate alignment": Command(
+                "rather:evaluate_alignment",
+                "Compare methods by how high they rank known evidence, such as BLiMP's.",
+                "Explaining",
+            ),
+            "evaluate faithfulness": Command(
+                "rather:evaluate_faithfulness",
+                "Compare methods by what removing their top words does. Needs no labels.",
+                "Explaining and judging",
+            ),
+        },
+    ),
+    Feature(
+        formats={"staining": "rather:Staining"},
+        display="rather.features.evaluation.stains",
+        commands={
+            "evaluate staining": Command(
+                "rather:evaluate_staining",
+                "Plant a word that gives a class away, train, and see if explanations find it.",
+                "Training and testing",
+            )
+        },
+    ),
+    Feature(
+        formats={"study": "rather:Study", "study-results": "rather:StudyResults"},
         display="rather.features.study.display",
-        public=["rather.study"],
         groups={"study": "Test whether explanations help people predict a model."},
         commands={
-            "study create": "rather.features.study.command:create",
-            "study serve": "rather.features.study.command:serve",
-            "study results": "rather.features.study.command:results",
+            "study create": Command(
+                "rather.study:create",
+                "Draw balanced items from minimal pairs, facts and foils, or confusable's output.",
+                "Choosing and explaining",
+            ),
+            "study serve": Command(
+                "rather.study:serve", "Print each participant's link, and collect responses."
+            ),
+            "study results": Command(
+                "rather.study:results", "Accuracy by condition, with intervals, at any time."
+            ),
         },
-    )
+    ),
 )

@@ -1,5 +1,6 @@
 """Carries a job out: cuts its items into parts, and stores each part that is missing or unsound."""
 
+import contextvars
 import functools
 import heapq
 import itertools
@@ -14,16 +15,65 @@ from rather.core.formats import digest
 from rather.core.tally import Tally
 from rather.jobs.folder import Folder
 from rather.jobs.parts import DamagedPart, Record
-from rather.jobs.workers import Workers
 from rather.tables.objects import jsonable
 
+Part: TypeAlias = tuple[int, Sequence[Any]]
+T = TypeVar("T")
+Held = TypeVar("Held")
+Held_co = TypeVar("Held_co", covariant=True)
 PART_SIZE = 64
 _NEARLY_ALL = 0.95
 _KEPT = "Put that right, and repeat the command. With `out`, finished rows are kept."
 _CHANGED = f"The data changed while it was being read.\n{_KEPT}"
-Held = TypeVar("Held")
 # For each question, what to add to its item's record. A "problem" makes it a bad row.
 Work: TypeAlias = Callable[[Held, list[Any]], Iterable[Record]]
+
+
+class Workers(Protocol[Held_co]):
+    def ask(self, question: Callable[[Held_co], T]) -> T:
+        """`question(held)`, on any one worker."""
+
+    def map(
+        self, work: Callable[[Held_co, Any], T], parts: Iterable[Part]
+    ) -> Iterator[tuple[Part, T]]:
+        """Each part with `work(held, its items)`, in any order. Reports progress in items."""
+
+
+class InProcess(Generic[Held]):
+    """This process as the only worker."""
+
+    def __init__(self, held: Held) -> None:
+        self._held = held
+        self._passes_per_item = 0.0
+
+    def ask(self, question: Callable[[Held], T]) -> T:
+        with progress.watching(lambda done, total: None):
+            return question(self._held)
+
+    def map(
+        self, work: Callable[[Held, Any], T], parts: Iterable[Part]
+    ) -> Iterator[tuple[Part, T]]:
+        for number, items in parts:
+            yield (number, items), self._watched(work, items)
+
+    def _watched(self, work: Callable[[Held, Any], T], items: Sequence[Any]) -> T:
+        """A part can take minutes, so its passes count as items, at the last part's rate."""
+        outside = contextvars.copy_context()
+        passes = counted = 0.0
+
+        def report(done: float, total: float) -> None:
+            nonlocal passes, counted
+            passes = done
+            if self._passes_per_item:
+                reached = min(done / self._passes_per_item, len(items))
+                outside.run(progress.advance, reached - counted)
+                counted = reached
+
+        with progress.watching(report):
+            output = work(self._held, items)
+        progress.advance(len(items) - counted)
+        self._passes_per_item = passes / len(items)
+        return output
 
 
 class Item(NamedTuple):

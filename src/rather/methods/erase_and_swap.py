@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rather.core import progress
-from rather.core.edits import Edit, Swap
 from rather.core.errors import RatherError
 from rather.methods import erasure
 from rather.methods.attribution import Attribution
 from rather.methods.gradients import at_input, derivatives_of
 from rather.models.backend import Query
 from rather.models.decision import Decision
+from rather.models.edits import Edit, Swap
 from rather.models.readout import Scores
 
 # The gradient only nominates: this many swaps of each token are really run.

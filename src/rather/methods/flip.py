@@ -11,9 +11,9 @@ import numpy as np
 from rather.core.errors import RatherError
 from rather.core.explanation import Flip
 from rather.core.units import Unit, overlap
-from rather.methods import checks
+from rather.methods import attribution
 from rather.methods.attribution import Attribution
-from rather.methods.coarse_to_fine import refine
+from rather.methods.erasure import refine
 from rather.models.decision import Decision
 
 DEFAULT_BUDGET = 200
@@ -37,8 +37,8 @@ def find_flip(
     units = search.run() if margin >= 0 else ()
     after, deleted = search.erased[frozenset(units)], search.deleted.get(frozenset(units))
     if not known:
-        checks.spelling([decision])
-        checks.noise([decision], [min(abs(margin), abs(after))])
+        attribution.spelling([decision])
+        attribution.noise([decision], [min(abs(margin), abs(after))])
     if frozenset(units) in decision.intervals:
         decision.warn("The server gave only a bound: the margin afterwards may be lower still.")
     status: Literal["found", "not-found", "foil-already-wins"] = (

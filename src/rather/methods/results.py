@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rather.core.errors import RatherError
-from rather.core.explanation import Bound, Explanation, Record
+from rather.core.explanation import NEAR_TIE, Bound, Explanation, Record
 from rather.core.foil_matrix import FoilMatrix
 from rather.core.units import Unit
 from rather.methods.attribution import Attribution
@@ -16,7 +16,6 @@ from rather.models.decision import Decision
 from rather.models.function import FLOOR
 from rather.models.readout import Scores
 
-NEAR_TIE = 0.1
 UNLIKELY_LABEL = 0.01
 UNLIKELY_TEXT = 1e-5
 # Past this margin, sigmoid(margin) is within 0.001 of 0 or 1.
@@ -138,7 +137,7 @@ def _record(decision: Decision, found: Attribution, doubts: list[str]) -> dict[s
         "asked": encoded.question.marks,
         "prompt": encoded.prompt,
         "model": backend.info,
-        "settings": replace(decision.settings, erase=decision.erase),
+        "settings": decision.settings.but(erase=decision.erase),
         "noise": decision.noise,
         "warnings": (*decision.warnings, *doubts),
     }

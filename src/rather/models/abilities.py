@@ -1,14 +1,14 @@
 """What only some backends can do. One that cannot has None in the ability's place."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rather.core.edits import Edit, Tokens
 from rather.core.errors import RatherError
 from rather.core.question import Question
+from rather.models.edits import Edit, Tokens
 from rather.models.readout import Readout, Scores, Values
 from rather.models.text.encoding import Encoded
 
@@ -33,9 +33,8 @@ class Derived(NamedTuple):
 class Derivatives(Protocol):
     """With respect to the word embeddings."""
 
-    @property
-    def scale_free(self) -> bool:
-        """Whether the model all but ignores the size of an embedding."""
+    def check(self, from_zero: bool) -> None:
+        """Raise if gradients would mislead; with `from_zero`, their product with an embedding."""
 
     def slopes(self, paths: Sequence[Path]) -> list[Derived]:
         """gradient · (embedding − baseline)."""
@@ -87,7 +86,7 @@ class Vocabulary(Protocol):
         """Each word's row of the output layer; None unless every word has one."""
 
     def predictions(
-        self, texts: Iterable[str], words: Mapping[str, int], **options: Any
+        self, texts: Iterable[str], words: Mapping[str, int], bos: bool
     ) -> Iterator[Predictions]:
         """The probabilities of `words`, wherever one of them is the next whole word of a text."""
 

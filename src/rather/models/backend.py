@@ -3,14 +3,15 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from rather.core.edits import Edit, Tokens
 from rather.core.errors import RatherError
 from rather.core.explanation import ModelInfo
 from rather.core.outcomes import Fact, Foil
 from rather.core.question import Question
+from rather.core.settings import METHODS, SCORES, UNITS, Capabilities, either_operator
 from rather.models.abilities import Derivatives, Generation, HiddenStates
+from rather.models.edits import Edit, Tokens
 from rather.models.events import Contrast
 from rather.models.readout import Plan, Values
 from rather.models.text.encoding import Encoded
@@ -74,6 +75,57 @@ class Backend(Protocol):
     bounded: str | None = None
     # The options for reading an input that mean something to it.
     reads: frozenset[str] = frozenset()
+    # The kinds of input that it takes, as `Capabilities` names them.
+    inputs: frozenset[str] = frozenset(["text"])
+    scalars: tuple[str, ...] = SCORES
+    # Whether its units can be tokens, and whether its output follows a source text.
+    has_tokens: bool = False
+    translates: bool = False
+    multi_label: bool = False
+
+    @property
+    def capabilities(self) -> Capabilities:
+        lacking = {
+            "token": not self.has_tokens,
+            "message": "chat" not in self.inputs,
+            "document": 1,
+        }
+        return Capabilities(
+            inputs=self.inputs,
+            reads=self.reads,
+            units=tuple(unit for unit in UNITS if not lacking.get(unit)),
+            scores=self.scalars,
+            writes=self.generation is not None,
+            translates=self.translates,
+            multi_label=self.multi_label,
+            bounded=bool(self.bounded),
+        )
+
+    def operators(self, name: str, erase: str | None = None) -> tuple[str, ...]:
+        """Those that a method can use here, the default first. It raises if the method cannot run.
+
+        This is the one place that says which method works on which model.
+        """
+        method, instead = METHODS[name], "Use `method='erasure'`."
+        if method.averages and self.bounded:
+            raise RatherError(self.bounded)
+        usable = tuple(operator for operator in self.erasers if operator in method.erasers)
+        if method.gradients:
+            if (derivatives := self.derivatives) is None:
+                raise RatherError(f"This model gives no gradients for {name}. {instead}")
+            from_zero = method.slopes and (erase or next(iter(usable), None)) != "mask"
+            derivatives.check(from_zero)
+        if erase not in (None, *usable):
+            raise RatherError(
+                f"This model cannot erase by {erase!r}. "
+                + (f"Use {either_operator(usable)}." if usable else instead)
+            )
+        for needed in (*method.also, *(() if usable else method.erasers[:1])):
+            if needed not in self.erasers:
+                raise RatherError(
+                    f"{name} erases by {needed!r}, which this model cannot. {instead}"
+                )
+        return usable
 
     @property
     def erasers(self) -> tuple[str, ...]:
@@ -137,14 +189,14 @@ class Backend(Protocol):
     def token_texts(self, ids: Tokens) -> tuple[str, ...]:
         return ()
 
-    def accept(self, question: Question, *parts: Literal["pair", "prefix", "chat"]) -> None:
-        """Refuse a question that has more than one plain text and these `parts`."""
-        model = f"A {self.info.task} model"
-        if question.paired and "pair" not in parts:
+    def accept(self, question: Question, *also: str) -> None:
+        """Refuse a question of a kind that is not among `inputs` or these."""
+        model, taken = f"A {self.info.task} model", self.inputs.union(also)
+        if question.paired and "pair" not in taken:
             raise RatherError(f"{model} takes one text. Join the two, or use a classifier.")
-        if question.prefixed and "prefix" not in parts:
+        if question.prefixed and "prefix" not in taken:
             raise RatherError(f"{model} writes no text, so it takes no `prefix`. Leave it out.")
-        if question.messages and "chat" not in parts:
+        if question.messages and "chat" not in taken:
             raise RatherError(f"{model} takes no chat. Give it plain text.")
 
 

@@ -4,7 +4,6 @@ import copy
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +11,12 @@ import numpy as np
 import torch
 
 from rather.core import progress
-from rather.core.edits import Fade, Hide, Tokens
 from rather.core.errors import RatherError
-from rather.core.settings import METHODS, READING
+from rather.core.question import Question
+from rather.core.settings import READING
 from rather.core.units import Unit, with_ngrams
 from rather.models.backend import Backend, Query, Sides
+from rather.models.edits import Fade, Hide, Tokens
 from rather.models.readout import LogProbabilities, Readout, Scores, Values
 from rather.models.text.alignment import Alignment
 from rather.models.text.encoding import Encoded
@@ -47,15 +47,16 @@ class Decision:
             self.warn(f"`{name}` does nothing for this model.")
         if settings.changed(["steps"]) and settings.method != "integrated-gradients":
             self.warn("`steps` does nothing without `method='integrated-gradients'`.")
-        self.erase = self._operator()
+        usable = backend.operators(settings.method, settings.erase)
+        self.erase: str | None = settings.erase or next(iter(usable), None)
         # The units that the settings name, and the same followed by their n-grams.
         self.parts = self.alignment.units()
         self.units = with_ngrams(self.parts, encoded.question.segments, settings.ngrams)
-        if self.erase != "delete" and any(map(self.alignment.splits_a_token, self.parts)):
-            self.warn("A span begins or ends inside a token, so it stands for the whole token.")
+        if isinstance(settings.unit, tuple):
+            self.erasable(self.parts)
         if self.erase == "delete" and encoded.question.marks:
             self.warn("The words that are asked about cannot be deleted, so they score 0.")
-        if settings.score != "margin" and backend.info.task == "ranker":
+        if settings.score not in backend.scalars:
             raise RatherError("A ranker's scores are no probabilities. Leave `score` out.")
         # The values of the unedited input, noted by whichever pass computes them first.
         self.unedited: Values | None = None
@@ -94,7 +95,7 @@ class Decision:
         chosen = settings.changed(["method", "budget", "ngrams"])
         if chosen or isinstance(settings.unit, tuple) or len(self.units) <= LONG_INPUT:
             return
-        self.settings = replace(settings, budget=self.cost(AUTOMATIC_PASSES + segments - 1))
+        self.settings = settings.but(budget=self.cost(AUTOMATIC_PASSES + segments - 1))
 
     def cost(self, passes: int) -> int:
         """The `budget` that pays for so many passes."""
@@ -106,7 +107,7 @@ class Decision:
     @property
     def budget(self) -> int | None:
         """In passes. A server's budget counts requests, and a pass may take several."""
-        budget = self.settings.budget
+        budget: int | None = self.settings.budget
         if budget is None or not self.backend.info.server:
             return budget
         lean, full = map(self.backend.requests, (self.readout.lean, self.readout.full))
@@ -131,8 +132,10 @@ class Decision:
             tokens = self.alignment.tokens(*erased)
             edit = self.hiding(tokens) if self.erase == "attention" else self.fading(tokens, 0.0)
             return Query(self.encoded, readout.lean, edit), readout
-        question = self.alignment.without(erased)
-        encoded = self.backend.encode(question, self.sides.room)
+        return self._about(self.alignment.without(erased))
+
+    def _about(self, question: Question) -> tuple[Query, Readout]:
+        readout, encoded = self.readout, self.backend.encode(question, self.sides.room)
         if self.backend.respaces(self.encoded, encoded, self._outcomes):
             # Without the $ of "costs $", the outcome 5 needs its space. Two outcomes that
             # differ in their spacing alone would become one, so they stay as they were.
@@ -143,6 +146,19 @@ class Decision:
         if not encoded.cut:
             self.warnings.update(dict.fromkeys(encoded.warnings))
         return Query(encoded, readout.lean), readout
+
+    def rewritten(self, versions: Iterable[Sequence[str]]) -> Scores:
+        """The scalar [version, foil] with other texts in place of the segments'."""
+        asked = [self._about(self.encoded.question.with_texts(texts)) for texts in versions]
+        values = self.backend.values(query for query, _ in asked)
+        return np.stack([self.scalars(next(values), readout) for _, readout in asked])
+
+    def erasable(self, units: Sequence[Unit]) -> list[Unit]:
+        """Those of these units that the model reads. A function reads all its text."""
+        read = [unit for unit in units if not self.encoded.tokens or self.alignment.tokens(unit)]
+        if self.erase != "delete" and any(map(self.alignment.splits_a_token, read)):
+            self.warn("A span begins or ends inside a token, so it stands for the whole token.")
+        return read
 
     def by_deletion(self) -> "Decision":
         """The same decision, where erasing a unit really removes its text."""
@@ -164,21 +180,6 @@ class Decision:
             )
             tokens = tokens[: size - 1] + tokens[size:]
         return Hide(tokens)
-
-    def _operator(self) -> str | None:
-        name, erase = self.settings.method, self.settings.erase
-        if METHODS[name].gradients and self.backend.derivatives is None:
-            raise RatherError(f"This model gives no gradients for {name}. Use `method='erasure'`.")
-        usable = [each for each in self.backend.erasers if each in METHODS[name].erasers]
-        if erase is not None and erase not in usable:
-            ways = " or ".join(f"`erase={each!r}`" for each in usable) or "`method='erasure'`"
-            raise RatherError(f"This model cannot erase by {erase!r}. Use {ways}.")
-        needed = [*METHODS[name].also, *(METHODS[name].erasers[:1] if not usable else ())]
-        if lacking := [each for each in needed if each not in self.backend.erasers]:
-            raise RatherError(
-                f"{name} erases by {lacking[0]!r}, which this model cannot. Use `method='erasure'`."
-            )
-        return erase or next(iter(usable), None)
 
 
 def scores_of(

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from rather.core.edits import Tokens
 from rather.core.errors import RatherError
+from rather.models.edits import Tokens
 
 MAX_OUTCOME_TOKENS = 512
 SHARE_A_PREFIX = "Move what the outcomes share to the prefix."

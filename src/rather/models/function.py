@@ -9,7 +9,7 @@ import torch
 from scipy.special import log_expit, log_softmax
 
 from rather.core import progress
-from rather.core.errors import RatherError, first_line, unknown
+from rather.core.errors import Outage, RatherError, first_line, out_of_memory, unknown
 from rather.core.explanation import ModelInfo
 from rather.core.question import Question
 from rather.models.backend import Query
@@ -26,6 +26,7 @@ class Function(LabelBackend):
     """`model` is a function, or an estimator with `predict_proba` or `decision_function`."""
 
     repeatable = False
+    inputs = frozenset(("text", "pair"))
 
     def __init__(self, model: Any, labels: Any, task: str | None, logits: bool = False) -> None:
         methods = ("decision_function",) if logits else ("predict_proba", "decision_function")
@@ -59,7 +60,7 @@ class Function(LabelBackend):
         self.info = ModelInfo(name, task or "classifier")
 
     def encode(self, question: Question, room: int = 0) -> Encoded:
-        self.accept(question, "pair")
+        self.accept(question)
         return Encoded(question)
 
     def values(self, queries: Iterable[Query]) -> Iterator[Values]:
@@ -155,7 +156,7 @@ def called(function: Callable[[list[Any]], Any], inputs: Sequence[Any]) -> Any:
         texts = (text for each in inputs for text in (each if isinstance(each, tuple) else [each]))
         emptied = not all(text.strip() for text in texts)
         hint = " It must accept an empty text, which deleting can leave." if emptied else ""
-        raise RatherError(
+        raise (Outage if out_of_memory(error) else RatherError)(
             f"The function raised {type(error).__name__}: {first_line(error)}.{hint}"
         ) from error
 

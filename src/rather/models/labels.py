@@ -39,8 +39,6 @@ class LabelBackend(Backend):
     In a multi-label model each label has its own sigmoid, and column K + k is log P(not label k).
     """
 
-    multi_label = False
-
     def logit(self, encoded: Encoded, label: int) -> Step | None:
         """Where the label's raw logit is, if it has one."""
         return None
@@ -86,6 +84,11 @@ class LabelBackend(Backend):
         return Sides(
             self.contrast(encoded, own, groups), self.name(own), names, (), [()] * len(foils)
         )
+
+    def against_all(self, encoded: Encoded) -> Sides:
+        """Sides whose negated scores are all outcomes' log-probabilities, plus a constant."""
+        outcomes = [[n] for n in range(len(self.labels) * (1 + self.multi_label))]
+        return Sides(self.contrast(encoded, [0], outcomes), "", [""] * len(outcomes), (), [])
 
     def choices(self, inputs: Sequence[Encoded], count: int) -> list[list[Choice]]:
         return [

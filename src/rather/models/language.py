@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import regex
 
-from rather.core.edits import Tokens
 from rather.core.errors import RatherError
 from rather.core.outcomes import Fact, Foil, Rest, members
 from rather.models import events
 from rather.models.backend import Backend, Choice, Respelling, Sides, clash
+from rather.models.edits import Tokens
 from rather.models.events import Context, Contrast, Event
 from rather.models.text.encoding import Encoded
 from rather.models.text.spelling import JOIN, Speller, Spelling

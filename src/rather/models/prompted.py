@@ -6,13 +6,13 @@ from typing import Any
 
 import regex
 
-from rather.core.edits import Tokens
 from rather.core.errors import RatherError
 from rather.core.outcomes import Fact, Foil, checked
 from rather.core.question import Question
 from rather.core.settings import LANGUAGES
 from rather.models.abilities import Derivatives, HiddenStates
 from rather.models.backend import Choice, Query, Sides, clash
+from rather.models.edits import Tokens
 from rather.models.events import Contrast, Event, Step
 from rather.models.generator import Generator
 from rather.models.labels import LabelBackend, label_names
@@ -37,12 +37,13 @@ class Prompted(LabelBackend):
             raise RatherError("The template must contain {text}, where the input goes.")
         self.lm, self.info = lm, replace(lm.info, task="classifier")
         self.warnings, self.limit, self.repeatable = lm.warnings, lm.limit, lm.repeatable
-        self.bounded = lm.bounded
+        self.bounded, self.has_tokens = lm.bounded, lm.has_tokens
         self.reads = lm.reads & {"bos", "truncate"}
         self.labels = label_names(labels)
         if len(self.labels) < 2:
             raise RatherError("A classifier needs two labels or more. Add one to `labels`.")
         self._parts = _FIELD.split(template)
+        self.inputs = frozenset(["pair" if "text_pair" in self._parts[1::2] else "text"])
         self._prompt = Question.of(template, **options)
 
         # Tokenised once, so that no edit of the input can change what a label is.
@@ -76,7 +77,7 @@ class Prompted(LabelBackend):
 
     def encode(self, question: Question, room: int = 0) -> Encoded:
         self.accept(question, "pair")
-        if question.paired != ("text_pair" in self._parts[1::2]):
+        if question.paired != ("pair" in self.inputs):
             need = "has no {text_pair}" if question.paired else "has a {text_pair}"
             raise RatherError(f"The template {need}. Give it as many texts as it has fields.")
         filled = [
@@ -87,8 +88,7 @@ class Prompted(LabelBackend):
         reading = replace(
             question,
             messages=self._prompt.messages,
-            settings=replace(
-                question.settings,
+            settings=question.settings.but(
                 bos=prompt.bos or question.settings.bos,
                 **{name: getattr(prompt, name) for name in ("exact", "chat_options", *LANGUAGES)},
             ),

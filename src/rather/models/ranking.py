@@ -27,16 +27,14 @@ class Ranker(Backend):
     """Column 0 is the fact's score, and column 1 the foil's."""
 
     reads = frozenset(["tie_shared"])
+    inputs, scalars = frozenset(["rivals"]), ("margin",)
 
     @abstractmethod
     def read(self, question: Question) -> Encoded:
         """Like `encode`, for a question whose last two segments are the texts."""
 
     def encode(self, question: Question, room: int = 0) -> Encoded:
-        if "chat" in self.reads:
-            self.accept(question, "chat")
-        else:
-            self.accept(question)
+        self.accept(question, *self.reads & {"chat"})  # the options may bring a template
         return self.read(question) if question.rivals else Encoded(question)
 
     def about(

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rather.core.edits import Tokens
 from rather.core.settings import Settings
+from rather.models.edits import Tokens
 from rather.models.events import Context, Contrast, Event, Step, branches, contexts, steps_of
 
 # What a backend looks up for one plan, and explained scalars.

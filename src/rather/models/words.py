@@ -6,9 +6,9 @@ from typing import Protocol, TypeAlias
 
 import regex
 
-from rather.core.edits import Tokens
 from rather.core.units import WORD
 from rather.models.backend import Choice
+from rather.models.edits import Tokens
 from rather.models.text.encoding import Encoded
 from rather.models.text.spelling import Speller
 

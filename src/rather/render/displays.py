@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from rich.console import RenderableType
 
-from rather.core.displays import DISPLAYS, Form, draw
 from rather.core.errors import require
+from rather.core.registry import DISPLAYS, Form, draw
 from rather.render import console, pages
 from rather.render.document import Document
 

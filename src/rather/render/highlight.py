@@ -14,11 +14,6 @@ from rather.render.document import Bar, Passage, TextRun
 from rather.render.formatting import counted, is_blank, label, marks, number, printable
 from rather.render.palette import Tone
 
-_NAMES = {
-    ("ranker", "text"): "query",
-    ("extractive-qa", "text"): "question",
-    ("extractive-qa", "text_pair"): "passage",
-}
 _FREE, _CUT = -1, -2
 _LONGEST_CUT = 240
 _LONGEST_NAME = 44
@@ -75,8 +70,8 @@ def highlights(
             elif not runs or not runs[-1].gap:
                 runs.append(TextRun(" […] ", gap=True))
         named = len(segments) > 1 or segment.name != "text"
-        name = _NAMES.get((explanation.model.task, segment.name), segment.name)
-        beside = explanation.model.task == "ranker" and position >= len(segments) - 2
+        name = _called(explanation, segment.name)
+        beside = explanation.model.ranks and position >= len(segments) - 2
         passages.append(Passage(label(name, 24) if named else "", tuple(runs), beside))
     return Highlights(
         tuple(passages), scale, len(coloured) + len(apart) < sum(bool(u.text) for u in units)
@@ -200,9 +195,15 @@ def _hint(explanation: Explanation, unit: Unit) -> str:
     namesakes = [twin for twin in twins if explanation.segments[twin.segment].name == name]
     hints = []
     if len(namesakes) < len(twins):
-        hints.append(label(_NAMES.get((explanation.model.task, name), name), 24))
+        hints.append(label(_called(explanation, name), 24))
     if len(namesakes) > 1:
         hints.append(f"{namesakes.index(unit) + 1} of {len(namesakes)}")
     if len(text) > _LONGEST_NAME:
         hints.append(counted(len(text), "character"))
     return ", ".join(hints)
+
+
+def _called(explanation: Explanation, segment: str) -> str:
+    if explanation.model.picks_spans:
+        return {"text": "question", "text_pair": "passage"}.get(segment, segment)
+    return "query" if explanation.model.ranks and segment == "text" else segment

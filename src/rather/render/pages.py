@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import jinja2
 from markupsafe import Markup
 
-from rather.core import displays
+from rather.core import registry
 from rather.render import formatting, palette
 from rather.render.document import Block, Document, parts, spoken
 
@@ -75,5 +75,5 @@ def png(result: object) -> str:
     """The figure of `result` in base 64, or nothing where matplotlib is not installed."""
     if not importlib.util.find_spec("matplotlib"):
         return ""
-    displays.draw(result, "figure").savefig(written := io.BytesIO(), format="png", dpi=160)
+    registry.draw(result, "figure").savefig(written := io.BytesIO(), format="png", dpi=160)
     return base64.b64encode(written.getvalue()).decode()

@@ -33,7 +33,7 @@ def quoted(outcome: str, tone: Tone | None = None, limit: int = 60) -> Words:
 
 def names(explanation: Explanation) -> tuple[str, str]:
     """What to call the two sides. A ranker's are whole texts, which are shown in full below."""
-    if explanation.model.task == "ranker":
+    if explanation.model.ranks:
         return "the fact", "the foil"
     return label(explanation.fact), label(explanation.foil)
 
@@ -45,11 +45,11 @@ def foil_tone(explanation: Explanation) -> Tone | None:
 
 def question(explanation: Explanation) -> Phrase:
     # Two sentences may differ only in the middle, so here they get room.
-    room = 50 if explanation.model.task == "ranker" else 400
+    room = 50 if explanation.model.ranks else 400
     fact, foil = quoted(explanation.fact, "fact", room), quoted(explanation.foil, "foil", room)
     if not explanation.settings.contrastive:
         return ("Why ", fact, "?")
-    tagged = explanation.asked if explanation.model.task == "token-classifier" else ()
+    tagged = explanation.asked if explanation.settings.at is not None else ()
     about = [part for word in tagged for part in (" for ", quoted(word.text))]
     return ("Why ", fact, " rather than ", foil, *about, "?")
 
@@ -61,7 +61,7 @@ def against_each(fact: str, foils: int) -> Phrase:
 def verdict(explanation: Explanation) -> Phrase:
     fact = quoted(explanation.fact, "fact")
     foil = quoted(explanation.foil, foil_tone(explanation))
-    if explanation.model.task == "ranker":
+    if explanation.model.ranks:
         ranked = "above" if explanation.margin > 0 else "below" if explanation.margin else "with"
         return (Words("The fact", "fact"), f" is ranked {ranked} ", Words("the foil", "foil"), ".")
     if not explanation.model.log_odds:
@@ -125,7 +125,7 @@ def notes(explanation: Explanation) -> list[Note]:
         found.append(Note("Spread", said))
     if scores_a_logit(explanation):
         said = "A logit can rise while the probability falls."
-        if explanation.model.task != "extractive-qa":  # which takes no REST
+        if not explanation.model.picks_spans:  # which takes no REST
             said += " With REST as the foil, scores follow the probability."
         found.append(Note("Logit", said))
     if count := int(explanation.bounded.sum()):
@@ -143,7 +143,7 @@ def notes(explanation: Explanation) -> list[Note]:
             Note("Asked about", ("These are set apart from their context: ", *joined(listed, ", ")))
         )
     if (
-        explanation.model.task == "ranker"
+        explanation.model.ranks
         and explanation.settings.tie_shared
         and explanation.settings.unit == "word"
     ):

@@ -1,8 +1,7 @@
 """Reading users' data. `read_table` gives any columns; `read_examples` finds the usual ones."""
 
 from rather.tables.examples import Example, Examples, read_examples
-from rather.tables.label_order import better_order
-from rather.tables.labels import LabelMap, map_labels
+from rather.tables.labels import LabelMap, better_order, map_labels
 from rather.tables.rows import TableRow
 from rather.tables.table import Table, read_table
 

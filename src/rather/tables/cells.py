@@ -1,4 +1,4 @@
-"""A list or an object in a cell: as JSON, or as Python, pandas, NumPy and `datasets` print it.
+"""A list, an object or a chat in a cell: as JSON, or as Python, pandas and NumPy print it.
 
 Python's own parser will not do. NumPy leaves the commas out, so it reads `['a' 'b']` as `['ab']`
 and `[1 -2]` as a subtraction. Nothing in a cell is run.
@@ -8,10 +8,13 @@ import ast
 import json
 import re
 import warnings
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
+from rather.core.collection import records
 from rather.core.errors import RatherError
-from rather.tables.rows import MAX_DEPTH, TOO_DEEP, too_deep
+from rather.core.question import text_of
+from rather.tables.rows import MAX_DEPTH, TOO_DEEP, is_message, too_deep
 
 _TOKEN = re.compile(
     r"""\s*+(?:(?P<text>'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")
@@ -28,6 +31,11 @@ _OPENING = re.compile(
 )
 _BROKEN = "The cell starts as a list or an object, but {}. Correct it, or save JSON Lines."
 _SHORTENED = "NumPy left out the middle of this list, and wrote '...'. Save JSON Lines or Parquet."
+Chat: TypeAlias = list[dict[str, Any]]
+
+_ROLES = {"human": "user", "gpt": "assistant", "ai": "assistant", "observation": "tool"}
+_SPEAKERS = {"user": "Human", "assistant": "Assistant", "system": "System"}
+_FIRST_TURN = re.compile(r"\s*(?:Human|User|System):")
 
 
 def structured(cell: object) -> Any:
@@ -114,3 +122,54 @@ class _Printed:
     def _fault(self, token: re.Match[str]) -> ValueError:
         rest = token.string[token.start() : token.start() + 30].strip()
         return ValueError(f"cannot be read from {rest!r}" if rest else "is never closed")
+
+
+def chat_in(cell: object) -> Chat | None:
+    """A cell's messages, if it has any: with roles, in ShareGPT's form, or as a transcript."""
+    value = structured(cell)
+    if isinstance(value, str):
+        return from_transcript(value)
+    items = records(value) if isinstance(value, Mapping) else value
+    if isinstance(items, list | tuple) and items and all(map(is_message, items)):
+        return list(map(_message, items))
+    return None
+
+
+def _message(given: Mapping[str, Any]) -> dict[str, Any]:
+    # Parquet gives every message the keys of all the others, which chat templates would act on.
+    message = {key: value for key, value in given.items() if value is not None}
+    if "role" not in message:
+        message["role"], message["content"] = message.pop("from", None), message.pop("value", None)
+    if (role := message["role"]) == "function_call":
+        calls = structured(message["content"])
+        calls = calls if isinstance(calls, list) else [calls]
+        calls = [{"type": "function", "function": call} for call in calls]
+        return {"role": "assistant", "content": "", "tool_calls": calls}
+    return message | {"role": _ROLES.get(str(role), role)}
+
+
+def from_transcript(text: str) -> Chat | None:
+    if not _FIRST_TURN.match(text):
+        return None
+    # Where turns are set off by blank lines or by lines, a reply may quote "Human:" within one.
+    gap = next((gap for gap in (r"\n\n", r"\n") if re.search(f"{gap}Assistant:", text)), r"\s")
+    _, *parts = re.split(f"(?:^|{gap})(Human|User|System|Assistant):", text.strip())
+    turns = zip(parts[::2], parts[1::2], strict=True)
+    return [_message({"role": who.lower(), "content": said.strip()}) for who, said in turns]
+
+
+def as_text(chat: Sequence[Mapping[str, Any]]) -> str:
+    """For a model that takes no chats: one message is its text, and more are a transcript."""
+    said = [(message["role"], text_of(message.get("content")) or "") for message in chat]
+    if len(said) == 1:
+        return str(said[0][1])
+    return "\n\n".join(f"{_SPEAKERS.get(role, role)}: {text}" for role, text in said)
+
+
+def parted(chosen: Chat, rejected: Chat) -> tuple[Chat, str, str]:
+    """What two chats share, and the reply with which each ends."""
+    if chosen[:-1] != rejected[:-1]:
+        raise RatherError("The two chats differ before their last reply. Give them the same start.")
+    if {chosen[-1]["role"], rejected[-1]["role"]} != {"assistant"}:
+        raise RatherError("Each of the two chats must end with the assistant's reply.")
+    return chosen[:-1], as_text(chosen[-1:]), as_text(rejected[-1:])

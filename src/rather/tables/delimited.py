@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile, islice
 from typing import NamedTuple, TypeAlias
 
+from rather.tables.files import TextFile
 from rather.tables.header import SAMPLE, Header, find_header
 from rather.tables.rows import MAX_ROW, TOO_LONG, RowSource, TableRow
-from rather.tables.text_files import TextFile
 
 NumberedLines: TypeAlias = Iterable[tuple[int, str | None]]
 _SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "vertical bars"}

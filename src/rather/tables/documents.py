@@ -17,15 +17,14 @@ from rather.core.collection import (
     documents_of,
     text_keys,
 )
-from rather.core.errors import RatherError, unknown
+from rather.core.errors import RatherError
 from rather.core.formats import expanded
+from rather.core.options import DocumentOptions
 from rather.core.question import MAX_CHARACTERS
 from rather.tables.cells import structured
-from rather.tables.files import BinaryFile
-from rather.tables.options import DocumentOptions
+from rather.tables.files import BinaryFile, TextFile
 from rather.tables.rows import listed
 from rather.tables.table import SUFFIXES, Table, format_of, open_file, read_table
-from rather.tables.text_files import TextFile
 
 _MOST_ROWS = 10_000
 _PROSE = {"txt", "text", "md", "mdx", "markdown", "qmd", "rst", "adoc", "org", "tex", "html", "htm"}
@@ -45,8 +44,6 @@ class Shelf(NamedTuple):
 
 def read_documents(given: Any, **options: Unpack[DocumentOptions]) -> Shelf:
     """From a path, a table, or a list of documents and `Path`s. In a list, a `str` is a text."""
-    for name in options.keys() - DocumentOptions.__optional_keys__:
-        raise unknown("option", name, DocumentOptions.__optional_keys__)
     if isinstance(given, Shelf):
         return given
     if isinstance(given, str) and not (given.startswith("hf:") or os.path.exists(expanded(given))):  # noqa: PTH110 (a text may be too long for pathlib)

@@ -4,22 +4,19 @@ import functools
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
-from rather.core.errors import RatherError, unknown
+from rather.core.errors import RatherError
+from rather.core.options import DataOptions, Labels, checked
 from rather.core.outcomes import AnyOf, Foil, Rest, any_of
 from rather.core.question import Input, Question
-from rather.tables.cells import structured
-from rather.tables.chats import Chat, as_text, chat_in, from_transcript, parted
-from rather.tables.doubts import doubts
+from rather.tables.cells import Chat, as_text, chat_in, from_transcript, parted, structured
 from rather.tables.header import SAMPLE, blank
-from rather.tables.labels import LabelMap, Labels, map_labels
-from rather.tables.names import matches
-from rather.tables.options import DataOptions
-from rather.tables.roles import find_roles, keyword
-from rather.tables.rows import TableRow, cell_text, listed
+from rather.tables.labels import LabelMap, map_labels
+from rather.tables.roles import doubts, find_roles, keyword
+from rather.tables.rows import TableRow, cell_text, listed, matches
 from rather.tables.table import Table, read_table
 
 MAX_LABELS = 10_000
@@ -207,7 +204,7 @@ def read_examples(
     data: Any, *, expect: Iterable[str] = (), **options: Unpack[DataOptions]
 ) -> Examples:
     """Open `data` as `read_table` does, and find its columns."""
-    reading, given = split_columns(options, DataOptions.__annotations__)
+    reading, given = split_columns(checked(DataOptions, options))
     table = read_table(
         data, expect=[*filter(None, given.values()), *expect, "chosen", "rejected"], **reading
     )
@@ -227,14 +224,10 @@ def read_examples(
         return examples
 
 
-def split_columns(
-    options: Mapping[str, Any], allowed: Collection[str]
-) -> tuple[dict[str, Any], dict[str, str]]:
+def split_columns(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """The keywords of `read_table`, and the column that was named for each role."""
     reading, given = {}, {}
     for option, value in options.items():
-        if option not in allowed:
-            raise unknown("option", option, allowed)
         if not option.endswith("_column"):
             reading[option] = value
         elif value is not None:

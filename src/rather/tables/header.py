@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from statistics import median_high
 from typing import Any
 
-from rather.tables.names import plain
-from rather.tables.rows import MAX_COLUMNS, listed
+from rather.tables.rows import MAX_COLUMNS, listed, plain
 
 SAMPLE = 100  # rows that a guess looks at
 _TITLES = 20  # rows that may stand above a header

@@ -8,8 +8,9 @@ from typing import Any
 
 from rather.core.collection import TEXT_KEYS
 from rather.core.errors import RatherError
-from rather.tables.names import KNOWN, plain
+from rather.tables.files import TextFile
 from rather.tables.rows import (
+    KNOWN,
     MAX_DEPTH,
     MAX_ROW,
     TOO_DEEP,
@@ -18,10 +19,10 @@ from rather.tables.rows import (
     TableRow,
     is_message,
     listed,
+    plain,
     row_of,
     too_deep,
 )
-from rather.tables.text_files import TextFile
 
 MAX_OBJECT = 50_000_000  # characters of a document that is one object, and so is held whole
 # A bracket, a comma, or all that stands between two of those, strings included.

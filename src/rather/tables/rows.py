@@ -1,7 +1,9 @@
-"""What every format is read into, and the limits on it."""
+"""What every format is read into, the limits on it, and how people name its columns."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +16,22 @@ MAX_COLUMNS = 10_000
 MAX_DEPTH = 64
 TOO_LONG = f"The row has more than {MAX_ROW:,} characters. Shorten it."
 TOO_DEEP = f"The row is nested more than {MAX_DEPTH} levels deep. Flatten it."
+# Each role's names, in tiers. A later tier counts only when no earlier one is present.
+USUAL = {
+    "text": (
+        "text sentence prompt input premise sentence1 text1 text_a question1",
+        "question query review tweet utterance comment comment_text review_text "
+        "document content message body anchor",
+    ),
+    "text_pair": ("text_pair hypothesis sentence2 text2 text_b question2",),
+    "messages": ("messages conversation conversations chat",),
+    "prefix": ("prefix",),
+    "fact": ("fact",),
+    "foil": ("foil",),
+    "label": ("label gold_label true_label gold", "labels category class intent sentiment target"),
+    "id": ("id", "idx", "example_id", "pair_id", "guid", "index"),
+}
+_JOINS = re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W_])")
 
 
 @dataclass(slots=True)
@@ -96,3 +114,22 @@ def listed(names: Sequence[str], most: int = 30) -> str:
     """Users' names for a message: quoted, so that control characters stay harmless, and short."""
     shown = ", ".join(repr(name if len(name) <= 60 else name[:59] + "…") for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def plain(name: str) -> str:
+    """`name` without case, spacing or a full stop: "Gold Label" equals "gold_label"."""
+    name = unicodedata.normalize("NFKC", name).casefold().strip()
+    return _JOINS.sub("", name.removesuffix(".") or name)
+
+
+def matches(wanted: str, names: Iterable[str]) -> list[str]:
+    """The names that `wanted` may mean. An exact match hides looser ones."""
+    names = list(names)
+    for form in (str.strip, str.casefold, plain):
+        key = form(wanted)
+        if found := [name for name in names if form(name) == key]:
+            return found
+    return []
+
+
+KNOWN = frozenset(plain(name) for tiers in USUAL.values() for name in " ".join(tiers).split())

@@ -11,15 +11,24 @@ from typing import Any, get_args
 
 from rather.core.errors import RatherError, unknown
 from rather.core.formats import expanded
-from rather.tables import arrow, objects
+from rather.core.options import FileFormat
+from rather.tables import arrow
 from rather.tables.delimited import find_layout, read_delimited
-from rather.tables.files import BinaryFile
+from rather.tables.files import BROKEN, BinaryFile, TextFile
 from rather.tables.header import blank
 from rather.tables.json_rows import looks_like_json, read_json
-from rather.tables.names import KNOWN, matches, plain
-from rather.tables.options import FileFormat
-from rather.tables.rows import MAX_CELL, MAX_COLUMNS, TOO_LONG, RowSource, TableRow, listed
-from rather.tables.text_files import BROKEN, TextFile
+from rather.tables.objects import jsonable, read_frame, read_items
+from rather.tables.rows import (
+    KNOWN,
+    MAX_CELL,
+    MAX_COLUMNS,
+    TOO_LONG,
+    RowSource,
+    TableRow,
+    listed,
+    matches,
+    plain,
+)
 from rather.tables.workbook import read_workbook
 
 FORMATS = get_args(FileFormat)
@@ -97,7 +106,7 @@ class Table:
     @functools.cached_property
     def fingerprint(self) -> str:
         """SHA-256 of the rows as read, so a change of content or of reading options shows."""
-        encode = json.JSONEncoder(default=objects.jsonable).encode
+        encode = json.JSONEncoder(default=jsonable).encode
         digest = hashlib.sha256(encode([self.columns, self.class_names]).encode())
         for row in self:
             # A problem's wording may change between versions; that it is one does not.
@@ -226,7 +235,7 @@ def _read_object(data: Any) -> RowSource:
     if hasattr(data, "features") and hasattr(data, "with_format"):
         return arrow.read_dataset(data)
     if hasattr(data, "columns") and (hasattr(data, "itertuples") or hasattr(data, "iter_rows")):
-        return objects.read_frame(data)
+        return read_frame(data)
     if isinstance(data, Mapping):
         keys = listed(list(map(str, data)))
         raise RatherError(f"The data is a dict of {keys}. Give a list of rows, or one split.")
@@ -234,4 +243,4 @@ def _read_object(data: Any) -> RowSource:
         raise RatherError(
             f"Cannot read rows from {type(data).__name__}. Give a path, a DataFrame or a list."
         )
-    return objects.read_items(data)
+    return read_items(data)

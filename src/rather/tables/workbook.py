@@ -12,9 +12,8 @@ from typing import IO, Any
 from rather.core.errors import RatherError, first_line, require, unknown
 from rather.tables.files import BinaryFile
 from rather.tables.header import SAMPLE, Header, blank, find_header
-from rather.tables.names import matches
 from rather.tables.objects import copied
-from rather.tables.rows import RowSource, TableRow, listed
+from rather.tables.rows import RowSource, TableRow, listed, matches
 
 MAX_UNPACKED = 500_000_000  # bytes; the text of all cells is held in memory
 

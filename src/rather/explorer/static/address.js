@@ -1,7 +1,9 @@
 // The address is the page's state, so that a link asks the same question and Back undoes a step.
 
 const TEXTS = ["view", "prefix", "answer", "fact", "method", "erase", "score", "search", "show", "order", "pairing", "question"];
-const VALUES = ["word", "span", "segment", "ngrams", "budget", "steps", "exact", "bos", "truncate", "tie_shared", "at", "cut", "documents", "offset"];
+// These are written in a way of their own. Whatever else the state holds is JSON, so an option needs no mention.
+const OWN = ["input", "text", "text_pair", "rivals", "messages", "foil", "foils", "unit", "spans"];
+const isValue = (name) => !TEXTS.includes(name) && !OWN.includes(name);
 
 let listener = () => {};
 
@@ -15,7 +17,7 @@ export function read() {
   const given = new URLSearchParams(location.hash.slice(1));
   const state = { foils: given.getAll("foil") };
   for (const name of TEXTS) if (given.has(name)) state[name] = given.get(name);
-  for (const name of VALUES) if (given.has(name)) state[name] = JSON.parse(given.get(name));
+  for (const [name, value] of given) if (isValue(name)) state[name] = JSON.parse(value);
   if (given.has("unit")) state.unit = given.get("unit");
   if (given.has("spans")) state.unit = JSON.parse(given.get("spans"));
   if (given.has("messages")) {
@@ -46,7 +48,7 @@ export function link(state) {
   for (const foil of state.foils ?? []) written.append("foil", foil);
   if (Array.isArray(state.unit)) written.set("spans", JSON.stringify(state.unit));
   else if (state.unit) written.set("unit", state.unit);
-  for (const name of VALUES) if (state[name] != null) written.set(name, JSON.stringify(state[name]));
+  for (const name of Object.keys(state).filter(isValue).sort()) if (state[name] != null) written.set(name, JSON.stringify(state[name]));
   return `#${written}`;
 }
 

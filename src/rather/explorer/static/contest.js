@@ -31,7 +31,7 @@ export class Contest {
   /** Takes the sides that were left open from the explanation that settled them. */
   settle({ fact, foil }) {
     this.fact ??= fact;
-    const isRest = this.model.task === "multi-label";
+    const isRest = this.model.multi_label;
     if (!this.foils.length) this.foils = [isRest ? REST : foil];
     this.draw();
   }

@@ -56,7 +56,7 @@ export class Eraser {
     const { model, state } = this.question;
     const text = ({ node }) => node.textContent.toLowerCase();
     const same = words.filter((each) => each.span[0] && text(each) === text(word)).map((each) => each.span);
-    const ties = model.task === "ranker" && (state.tie_shared ?? model.reading.tie_shared) && (state.unit ?? "word") === "word";
+    const ties = model.inputs.includes("rivals") && (state.tie_shared ?? model.reading.tie_shared) && (state.unit ?? "word") === "word";
     return ties && word.span[0] && same[0][0] !== same.at(-1)[0] ? same : [word.span];
   }
 
@@ -157,7 +157,7 @@ export class Eraser {
     const work = async (task) => {
       const { result, display } = await call("rank-foils", body, task);
       const row = ({ foil, value, share, change }, n) => {
-        const asked = question.model.task === "multi-label" ? nameOf({ rest: true }) : result.effects[n].foil;
+        const asked = question.model.multi_label ? nameOf({ rest: true }) : result.effects[n].foil;
         return h(
           "div.ranked",
           {},

@@ -24,7 +24,7 @@ export class Explorer {
     this.eraser = new Eraser(this.contest);
     this.explanations = [];
     // A ranker's fact and foil are a part of its input.
-    this.ranks = this.model.task === "ranker";
+    this.ranks = this.model.inputs.includes("rivals");
     $("rank").hidden = $("hint-rank").hidden = this.ranks;
 
     fill($("examples"), this.model.examples.map(example));

@@ -5,11 +5,13 @@ import { get, remember } from "./api.js";
 import { Citing } from "./citing.js";
 import { $, errorBox, fill, h, warningBoxes } from "./dom.js";
 import { Explorer } from "./explorer.js";
+import { LABELS } from "./messages.js";
 import { Rows } from "./rows.js";
 import { drop } from "./tasks.js";
 
 function begin(info) {
   const { name, task } = info.model ?? info.run.model;
+  Object.assign(LABELS, info.model?.titles);
   const explorer = info.model && new Explorer(info);
   const citing = info.model?.cites && new Citing();
   const rows = info.run && new Rows(info);

@@ -1,21 +1,7 @@
 // A message names an option as Python does, in backticks. The page names its control.
 
-export const LABELS = {
-  method: "Method",
-  unit: "Unit",
-  erase: "Erasure",
-  score: "Score",
-  ngrams: "N-grams",
-  budget: "Budget of passes",
-  steps: "Steps",
-  segment: "Segment",
-  truncate: "Cut a text that is too long",
-  bos: "Add a start token",
-  exact: "Add and move no spaces",
-  prefix: "Output so far",
-  tie_shared: "Erase shared words from both texts",
-  at: "Word to tag",
-};
+// The server adds each option's own.
+export const LABELS = { prefix: "Output so far" };
 
 // What stands in quotes is the user's own text. An apostrophe opens no quote.
 const OPTION = /(?<!\w)'(?:\\.|[^'\\\n])*'(?!\w)|"(?:\\.|[^"\\\n])*"|“[^”]*”|`(\w+)(?:=([^`]+))?`/g;

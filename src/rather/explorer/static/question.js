@@ -29,8 +29,8 @@ export class Question {
   }
 
   get reading() {
-    const { input, prefix, exact, bos, truncate, at, tie_shared } = this.state;
-    return { input, prefix, exact, bos, truncate, at, tie_shared };
+    const names = ["input", "prefix", ...Object.keys(this.model.reading)];
+    return Object.fromEntries(names.map((name) => [name, this.state[name]]));
   }
 
   get position() {
@@ -49,7 +49,7 @@ export class Question {
 
   /** The fact against everything else. Answer spans have no such foil, and show their logits. */
   plain({ fact }) {
-    const body = this.model.task === "extractive-qa" ? { ...this.explaining(this.foils[0]), contrastive: false } : this.explaining(REST);
+    const body = this.model.spans ? { ...this.explaining(this.foils[0]), contrastive: false } : this.explaining(REST);
     return this.state.word == null ? { ...body, fact: body.fact ?? fact } : body;
   }
 

@@ -41,7 +41,7 @@ export function showSettings({ model, limits }, state) {
     able.budgeted && number("budget", "default", 3),
     method === "integrated-gradients" && number("steps", "50"),
     state.segment != null && choice(LABELS.segment, [String(state.segment), "all"], null, () => change({ segment: undefined })),
-    ["truncate", "bos", "exact", "tie_shared"].filter((name) => model.reads.includes(name)).map(flag),
+    model.reads.filter((name) => typeof model.reading[name] === "boolean").map(flag),
   );
 }
 

@@ -3,28 +3,39 @@
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Unpack
 
 from rather.core.errors import RatherError
 from rather.core.formats import PathLike, digest, read_json
+from rather.core.options import (
+    CorpusOptions,
+    Options,
+    Running,
+    at_least,
+    note_of,
+    only,
+    takes_options,
+)
 from rather.core.question import Input
-from rather.core.settings import Settings, at_least, split_options
-from rather.features.clusters import plan
-from rather.features.clusters.parts import About, explain_part, gaps
-from rather.features.clusters.parts_of_speech import commonest_by_tag
-from rather.features.clusters.plan import Foils
+from rather.core.settings import Settings
+from rather.features.clusters import parts
+from rather.features.clusters.parts import About, Foils, explain_part, gaps
 from rather.features.clusters.report import summarise
 from rather.features.clusters.result import FEW_CONTEXTS, ClusterReport
-from rather.features.clusters.wanted import MIN_FOILS, names, wanted_foils
-from rather.features.shared.corpus import Corpus, check_plain
-from rather.features.shared.jobs import PAGE, REPORT, Job, ModelSource, open_job
-from rather.features.shared.options import ExplainingRows
+from rather.features.clusters.words import MIN_FOILS, commonest_by_tag, names, wanted_foils
 from rather.jobs import Folder, Item
-from rather.tables.labels import Labels
+from rather.loading import ModelSource
+from rather.rows.corpus import Corpus, check_plain
+from rather.rows.jobs import PAGE, REPORT, Job, open_job
 from rather.tables.rows import listed
 
 KIND = "cluster"
 _LARGE = 2e9
+
+
+class ClusterOptions(Options, CorpusOptions, Running, total=False):
+    """How a corpus is read, how each context is explained, and where."""
 
 
 @dataclass
@@ -34,12 +45,12 @@ class _Plan:
     warnings: list[str] = field(default_factory=list)
 
 
+@takes_options
 def cluster(
     model: ModelSource,
     corpus: Any,
     out: PathLike | None = None,
     *,
-    overwrite: bool = False,
     fact: str | Sequence[str] = (),
     pos: PathLike | None = None,
     per_pos: int = 10,
@@ -50,12 +61,8 @@ def cluster(
     clusters: int | None = None,
     seed: int = 0,
     detokenise: bool | None = None,
-    labels: Labels | None = None,
-    ray: str | None = None,
-    workers: int | None = None,
     part_size: int = 8,
-    note: Callable[[str], None] = lambda message: None,
-    **options: Unpack[ExplainingRows],
+    **options: Unpack[ClusterOptions],
 ) -> ClusterReport:
     """For each fact, explain sampled contexts against every foil, and cluster the foils.
 
@@ -66,7 +73,6 @@ def cluster(
         model: A model, its name or folder, or a function that loads it.
         corpus: Running text, as a file or a list of texts.
         out: The folder to write, where the same call resumes. By default nothing is kept.
-        overwrite: Replace the job that `out` holds, once this one has finished.
         fact: The word or label to explain, or several.
         pos: A CoNLL-U file or a spaCy pipeline, to add the commonest words of each part of speech
             as facts.
@@ -78,12 +84,7 @@ def cluster(
         clusters: How many clusters to make.
         seed: For every random choice.
         detokenise: Undo the spacing of a tokenised corpus. By default this is detected.
-        labels: What the data's labels mean: names for 0, 1, 2…, or a dict to the model's labels.
-        ray: "local", or the address of a Ray cluster, to share the work.
-        workers: How many of Ray's workers to use.
         part_size: The rows in each stored part.
-        note: Hears each guess that is made about the data.
-        options: Any of `rather.Options`, and those in docs/data.md.
     """
     sampling = {
         "contexts": at_least(2, "contexts", contexts),
@@ -93,19 +94,17 @@ def cluster(
     }
     if clusters is not None:
         at_least(2, "clusters", clusters)
-    asked, reading = split_options(options)
-    settings, wanted = Settings.of(asked), wanted_foils(foils, note)
+    note = note_of(options)
+    settings, wanted = Settings.of(only(Options, options)), wanted_foils(foils, note)
     if not settings.contrastive:
         raise RatherError("A plain explanation has no foils to cluster. Leave `contrastive` out.")
     facts = names(fact if isinstance(fact, list | tuple) else [fact], "fact")
     if not facts and pos is None:
         raise RatherError("Name a word or a label with `fact`, or give `pos`.")
-    text, explaining = Corpus(corpus, detokenise, note, **reading), dict(vars(settings))
+    text, explaining = Corpus(corpus, detokenise, options), dict(vars(settings))
     tagged = {} if pos is None else commonest_by_tag(pos, text, per_pos, note)
 
-    with open_job(
-        KIND, model, out, overwrite=overwrite, labels=labels, ray=ray, workers=workers, note=note
-    ) as job:
+    with open_job(KIND, model, out, options) as job:
         explaining["erase"] = job.operator(explaining)
         if not job.labels:
             check_plain(settings)
@@ -123,7 +122,7 @@ def cluster(
         items = [(name, each) for name, own in found.contexts.items() for each in own]
         rows = job.ask(
             functools.partial(
-                plan.embeddings, foils=found.foils.words, sample=items[0][1], options=explaining
+                parts.embeddings, foils=found.foils.words, sample=items[0][1], options=explaining
             )
         )
         sizes = {name: len(own) for name, own in found.contexts.items()}
@@ -146,6 +145,8 @@ def cluster(
         if out is not None:
             report.save(folder.path / REPORT)
             report.save(folder.path / PAGE)
+    if out is not None:
+        note(f"Open {Path(out, PAGE)} for every cluster, the map and the examples.")
     return report
 
 
@@ -166,7 +167,7 @@ def _for_words(
     note: Callable[[str], None],
 ) -> _Plan:
     if isinstance(wanted, int):
-        words, seen = plan.frequent_first(text, job.ask(plan.one_token_words))
+        words, seen = parts.frequent_first(text, job.ask(parts.one_token_words))
         # One more, to stand in for the fact.
         words, count = words[: wanted + 1], wanted
         if seen < len(words):
@@ -176,14 +177,14 @@ def _for_words(
             )
     else:
         words, count = wanted, len(wanted)
-    foils = job.ask(functools.partial(plan.word_foils, words=words, count=count, facts=facts))
+    foils = job.ask(functools.partial(parts.word_foils, words=words, count=count, facts=facts))
     if len(foils.words) < len(words):
         note(f"{len(words) - len(foils.words):,} foils have another's tokens, and are left out.")
     size = sampling["context_tokens"]
     sampled = text.contexts(
         facts, sampling["contexts"], least=sampling["min_words"], most=size, seed=sampling["seed"]
     )
-    cut = functools.partial(plan.cut_to_size, size=size)
+    cut = functools.partial(parts.cut_to_size, size=size)
     return _Plan({f: job.ask(functools.partial(cut, texts=sampled[f])) for f in facts}, foils)
 
 
@@ -195,15 +196,15 @@ def _for_labels(
     sampling: Mapping[str, int],
     options: Mapping[str, Any],
 ) -> _Plan:
-    facts = job.ask(functools.partial(plan.label_names, given=facts))
+    facts = job.ask(functools.partial(parts.label_names, given=facts))
     given = job.labels if isinstance(wanted, int) else wanted
-    labels = job.ask(functools.partial(plan.label_names, given=given))
+    labels = job.ask(functools.partial(parts.label_names, given=given))
     if isinstance(wanted, int) and wanted < len(labels) - 1:
         raise RatherError("A classifier's foils are all its other labels, or a list. Give a list.")
     contexts, refusals = job.ask(
         functools.partial(
-            plan.predicted_as,
-            inputs=plan.candidates(text, sampling["seed"]),
+            parts.predicted_as,
+            inputs=parts.candidates(text, sampling["seed"]),
             facts=facts,
             count=sampling["contexts"],
             options=options,

@@ -1,41 +1,35 @@
 """δ between inputs and their edited counterparts (Jacovi et al. 2021, section 4.1)."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
 from rather.core import progress
+from rather.core.drops import DELTA, Floats, checked_score, drops, ranked, scored
 from rather.core.effects import Effect
 from rather.core.errors import RatherError
-from rather.core.outcomes import REST, Fact, Foil
+from rather.core.options import Reading, ReadingRows, only, takes_options
+from rather.core.outcomes import REST, Fact, Foil, listed_foils
 from rather.core.question import Input, Question
 from rather.core.tally import Skipped
-from rather.features.compare import edits, pairing
-from rather.features.compare.gaps import Measured, directions
+from rather.features.compare import pairing
 from rather.features.compare.pairing import Counterparts
-from rather.features.compare.result import Change, Comparison
+from rather.features.compare.result import Change, Comparison, Measured, directions
 from rather.features.compare.swaps import Swap, Swapper
-from rather.features.shared.factors import listed_foils
-from rather.features.shared.inputs import (
-    backend_of,
-    one_input_options,
+from rather.loading import ModelSource, as_model
+from rather.rows.classified import (
     opened,
-    reading_options,
+    without_data,
 )
-from rather.features.shared.jobs import ModelSource
-from rather.features.shared.options import ReadingRows
-from rather.latent.effects import DELTA, checked_score, drops, ranked, scored
-from rather.latent.head import Floats
-from rather.methods.many import WINDOW, isolating
-from rather.models import asking
-from rather.models.asking import warnings_of
-from rather.models.backend import Backend, Choice
-from rather.models.decision import Decision, score_unedited
+from rather.rows.pipeline import Rows
 from rather.tables.rows import listed
+
+if TYPE_CHECKING:
+    from rather.model import Model
+    from rather.operations import Choice, Decision
 
 
 class _Pair(NamedTuple):
@@ -49,10 +43,11 @@ class _Pair(NamedTuple):
 
 class _Decided(NamedTuple):
     pair: _Pair
-    original: Decision
-    edited: Decision
+    original: "Decision"
+    edited: "Decision"
 
 
+@takes_options
 def compare(
     model: ModelSource,
     input: Input | None = None,
@@ -90,7 +85,6 @@ def compare(
             names each row's template.
         group_column: With `pair_on`, the column that has each row's group.
         score: The scalar whose change is measured.
-        options: Those of `rather.Options` that say how an input is read, and those in docs/data.md.
     """
     foils = listed_foils(foils)
     columns = {"text": edited_column, "text_pair": edited_pair_column}
@@ -101,22 +95,22 @@ def compare(
         "edited_data": edited_data,
     }
     given |= {"columns": any(columns.values()) or None, "swap": swap}
-    edits.check(score, **given, pair_on=pair_on, group_column=group_column)
+    pairing.check(score, **given, pair_on=pair_on, group_column=group_column)
     notes: list[str] = []
     swapper = None if swap is None else Swapper(swap, notes.append)
     if data is None:
-        settings = one_input_options(options)
+        settings = without_data(options)
         first = Question.of(input, fact, None, prefix, **settings)
         if swapper is None:
             second = Question.of(edited, fact, None, prefix, **settings)
         else:
             second = first.with_texts(swapper.swapped(first.texts)[0])
-        backend = backend_of(model)
-        result = _summary(backend, _decide(backend, [_Pair(1, first, second, foils)]), score)
+        model = as_model(model)
+        result = _summary(model, _decide(model, [_Pair(1, first, second, foils)]), score)
         return replace(result, segments=first.segments, edited=second.segments)
 
-    settings, reading = reading_options(options)
-    originals, doubts = opened(data, reading), []
+    settings = only(Reading, options)
+    originals, doubts = opened(data, options), []
     pair_on, group_column = (
         name and originals.table.column(name) for name in (pair_on, group_column)
     )
@@ -127,38 +121,50 @@ def compare(
     elif pair_on and group_column:
         found = pairing.by_columns(originals, pair_on, group_column, skipped)
     elif edited_data is None:
-        originals, counterparts = edits.from_columns(originals, columns)
+        originals, counterparts = pairing.from_columns(originals, columns)
         notes.append(f"Edited: {listed(list(filter(None, columns.values())))}.")
         found = map(Counterparts, originals, counterparts)
     else:
-        originals, counterparts = edits.from_files(originals, opened(edited_data, reading))
+        originals, counterparts = pairing.from_files(originals, opened(edited_data, options))
         notes += counterparts.notes
-        doubts = edits.unrelated(originals, counterparts)
+        doubts = pairing.unrelated(originals, counterparts)
         found = map(Counterparts, originals, counterparts)
-    backend, unswapped = backend_of(model), 0
+    model, unswapped = as_model(model), 0
 
-    def pairs() -> Iterator[_Pair]:
+    def matched() -> Iterator[Counterparts]:
         nonlocal unswapped
-        for each in found:
-            if each is None:
-                unswapped += 1
-                continue
-            first, second, direction, template = each
-            if problem := first.problem or (second.problem and f"Edited: {second.problem}"):
-                skipped.add(problem, first.line)
-                continue
-            own = first.fact if fact is None else fact
-            before, after = (
-                Question.of(row.input, own, None, row.prefix or prefix, **settings)
-                for row in (first, second)
-            )
-            named = foils or (None if first.foil is None else [first.foil])
-            yield _Pair(first.line, before, after, named, direction, template)
+        for both in found:
+            unswapped += both is None
+            yield from [both] if both else []
         if unswapped and unswapped + skipped.total >= len(originals):
             raise RatherError(f"No row of {originals.table.name} has a word to swap. Check `swap`.")
 
+    def asked(both: Counterparts) -> _Pair:
+        first, second, direction, template = both
+        if problem := first.problem or (second.problem and f"Edited: {second.problem}"):
+            raise RatherError(problem)
+        before, after = (
+            Question.of(
+                row.input,
+                first.fact if fact is None else fact,
+                None,
+                row.prefix or prefix,
+                **settings,
+            )
+            for row in (first, second)
+        )
+        named = foils or (None if first.foil is None else [first.foil])
+        return _Pair(first.line, before, after, named, direction, template)
+
+    def decided() -> Iterator[_Decided]:
+        used, rows = 0, Rows.over(matched()).map(asked).batch(partial(_decide, model))
+        for pair in rows.usable(skipped):
+            used += 1
+            yield pair
+        skipped.warnings(used)
+
     progress.expect((3 if fact is None else 2) * len(originals))
-    result = _summary(backend, _decide_each(backend, pairs(), skipped), score)
+    result = _summary(model, decided(), score)
     return replace(
         result,
         notes=tuple(dict.fromkeys([*originals.notes, *notes])),
@@ -167,33 +173,16 @@ def compare(
     )
 
 
-def _decide_each(backend: Backend, pairs: Iterator[_Pair], skipped: Skipped) -> Iterator[_Decided]:
-    used = 0
-    while window := list(itertools.islice(pairs, WINDOW)):
-        answers = isolating(partial(_decide, backend), window)
-        for pair, answer in zip(window, answers, strict=True):
-            if isinstance(answer, RatherError):
-                skipped.add(answer, pair.line)
-            else:
-                used += 1
-                yield answer
-    skipped.warnings(used)
-
-
-def _decide(backend: Backend, pairs: Sequence[_Pair]) -> list[_Decided]:
+def _decide(model: "Model", pairs: Sequence[_Pair]) -> list[_Decided]:
     """For each pair, the same fact and foils put to both of its inputs."""
 
-    def choices(questions: Iterable[Question], count: int) -> Iterator[list[Choice]]:
-        inputs = [asking.encode_for_choosing(backend, each) for each in questions]
-        return iter(backend.choices(inputs, count) if inputs else [])
-
-    def best(offered: Iterable[Choice], role: str) -> str:
+    def best(offered: Iterable["Choice"], role: str) -> str:
         for choice in offered:
             return choice.text
         raise RatherError(f"The model offers nothing to choose as the {role}. Name one.")
 
-    tops = choices((pair.original for pair in pairs if pair.original.fact is None), 2)
-    rivals = choices((pair.edited for pair in pairs if not (pair.foils or backend.labels)), 4)
+    tops = iter(model.choices((p.original for p in pairs if p.original.fact is None), 2))
+    rivals = iter(model.choices((p.edited for p in pairs if not (p.foils or model.labels)), 4))
     decided = []
     for pair in pairs:
         fact, foils, second_best = pair.original.fact, pair.foils, False
@@ -201,28 +190,28 @@ def _decide(backend: Backend, pairs: Sequence[_Pair]) -> list[_Decided]:
             offered = next(tops)
             fact = best(offered, "fact")
             # The top choice stops being a foil; but a lone foil stays, as it does in `explain`.
-            left = [f for f in foils or () if f is REST or not backend.same(offered[0], f)]
+            left = [f for f in foils or () if f is REST or not model.same(offered[0], f)]
             if second_best := bool(foils and not left):
                 fact = best(offered[1:], "fact")
             foils = left or foils
-        if foils is None and not backend.labels:
-            foils = [best((c for c in next(rivals) if not backend.same(c, fact)), "foil")]
-        if foils is None and (absence := backend.default_foil()):
-            foils = [absence]
+        if foils is None and not model.labels:
+            foils = [best((c for c in next(rivals) if not model.same(c, fact)), "foil")]
+        if foils is None and model.capabilities.multi_label:
+            foils = [REST]
         first, second = (
-            asking.decide_foils(backend, replace(each, fact=fact), foils)
+            model.decide_foils(replace(each, fact=fact), foils)
             for each in (pair.original, pair.edited)
         )
         if second_best:
             first.warn("Where the foil is the top choice, the fact is the best other one.")
         decided.append(_Decided(pair, first, second))
-    score_unedited([decision for each in decided for decision in (each.original, each.edited)])
+    model.settle([decision for each in decided for decision in (each.original, each.edited)])
     return decided
 
 
-def _summary(backend: Backend, decided: Iterable[_Decided], score: str) -> Comparison:
+def _summary(model: "Model", decided: Iterable[_Decided], score: str) -> Comparison:
     measured: dict[tuple[str, str], list[Measured]] = {}
-    fixed, whole = True, bool(backend.labels)
+    fixed, whole = True, bool(model.labels)
     cells: dict[tuple[str, str], list[Floats]] = {}
     changes, inputs, warnings, same = [], [], [], 0
     for pair, *both in decided:
@@ -248,12 +237,10 @@ def _summary(backend: Backend, decided: Iterable[_Decided], score: str) -> Compa
             texts = pair.original.segments, pair.edited.segments
             row = Measured(changes[-1], sides.foils, margins, pair.template, texts)
             measured.setdefault(pair.direction, []).append(row)
-            given = pair.foils is not None or backend.default_foil() is not None
+            given = pair.foils is not None or model.capabilities.multi_label
             # Foils that leave one label over name the fact too.
-            named = (
-                pair.original.fact is not None or len(pair.foils or ()) == len(backend.labels) - 1
-            )
-            fixed &= named and (given or bool(backend.labels))
+            named = pair.original.fact is not None or len(pair.foils or ()) == len(model.labels) - 1
+            fixed &= named and (given or bool(model.labels))
             whole &= not given and pair.original.fact is None
         inputs += [each.encoded for each in both]
         warnings += [
@@ -262,7 +249,7 @@ def _summary(backend: Backend, decided: Iterable[_Decided], score: str) -> Compa
         same += both[0].encoded.question.segments == both[1].encoded.question.segments
     if same:
         warnings.append(f"Inputs that equal their edited form: {same:,} of {len(changes):,}.")
-    ways = directions(measured, backend.labels if whole else (), score, fixed)
+    ways = directions(measured, model.labels if whole else (), score, fixed)
     effects: list[Effect] = [gap for way in ways for gap in way.gaps] or [
         effect
         for (fact, foil), rows in cells.items()
@@ -272,8 +259,8 @@ def _summary(backend: Backend, decided: Iterable[_Decided], score: str) -> Compa
         effects=ranked(effects),
         measure=checked_score(score),
         rows=len(changes),
-        model=backend.info,
-        warnings=tuple(dict.fromkeys([*warnings_of(backend, inputs), *warnings])),
+        model=model.info,
+        warnings=tuple(dict.fromkeys([*model.warnings(inputs), *warnings])),
         changes=tuple(changes),
         directions=ways,
     )

@@ -4,12 +4,12 @@ import difflib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from rather.core.drops import ENOUGH_ROWS, FEWEST_ROWS
 from rather.core.units import Segment, split
 from rather.features.compare.result import Comparison, Direction, open_directions
-from rather.features.shared import effects_display as effects
-from rather.features.shared.heat_map import amount, interval
-from rather.latent.effects import ENOUGH_ROWS, FEWEST_ROWS
 from rather.render import document as doc
+from rather.render import effects as effects
+from rather.render.effects import amount, interval
 from rather.render.formatting import counted, label
 from rather.render.palette import Tone
 

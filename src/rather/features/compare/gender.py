@@ -8,9 +8,16 @@ from typing import NamedTuple
 
 import regex
 
-from rather.features.compare import pronouns
-from rather.features.compare.pronouns import DETERMINERS, FUNCTION_WORDS
-from rather.features.compare.words import Replacement, Word, cased_like, vocabulary, words_of
+from rather.features.compare import grammar
+from rather.features.compare.grammar import (
+    DETERMINERS,
+    FUNCTION_WORDS,
+    Replacement,
+    Word,
+    cased_like,
+    vocabulary,
+    words_of,
+)
 
 _PRONOUNS = "he she, him her, his hers, himself herself"
 # These may be capitalised as they stand in for a name, or before one.
@@ -137,9 +144,9 @@ def _replacement(word: Word, twin: _Twin) -> Replacement:
 
 
 def _pronoun(word: Word, she_acts: bool) -> _Twin:
-    if word.key == "her" and not pronouns.her_is_object(word, she_acts):
+    if word.key == "her" and not grammar.her_is_object(word, she_acts):
         return _Twin("his", 1)
-    if word.key == "his" and not pronouns.his_stands_alone(word):
+    if word.key == "his" and not grammar.his_stands_alone(word):
         return _Twin("her", 0)
     return _PRONOUN[word.key]
 
@@ -235,7 +242,7 @@ def _first_name(word: Word, surnames: set[str], caseless: bool, sides: set[int])
         return twin
     if _proper(before) and not before.opens_sentence:
         return None
-    acts = _VERB.match(word.rest) and before.key not in pronouns.PREPOSITIONS
+    acts = _VERB.match(word.rest) and before.key not in grammar.PREPOSITIONS
     if twin.doubt == "!":
         return twin if acts and twin.side in sides else None
     return None if twin.doubt and word.opens_sentence and not acts else twin

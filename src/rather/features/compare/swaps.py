@@ -1,19 +1,32 @@
 """Rewrites a text as if it were about another group: by gender, or by the user's own words."""
 
+import csv
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from unicodedata import normalize
 
 import regex
 
-from rather.core.formats import PathLike
+from rather.core.errors import RatherError
+from rather.core.formats import PathLike, expanded, read_json
 from rather.core.units import UNSPACED
 from rather.features.compare.gender import gendered
-from rather.features.compare.swap_lists import word_pairs
-from rather.features.compare.words import Replacement, cased_like
+from rather.features.compare.grammar import Replacement, cased_like
+from rather.tables import read_table
+from rather.tables.rows import listed
 
 Swap: TypeAlias = str | PathLike | Mapping[str, str]
+_MOST_ROWS = 10_000
+# The words that the names of the two columns are made of.
+_HEADING = regex.compile(
+    r"(?:(?:from|to|words?|names?|terms?|original|swap|swapped|replace|replacement|with|source|target"
+    r"|old|new|before|after|first|second|group|male|female|masculine|feminine)(?:[\W_]+|$|(?=\d)))+"
+    r"[ab12]?",
+    regex.IGNORECASE,
+)
+_Rows = list[tuple[int, list[str]]]
 
 
 class Swapper:
@@ -90,3 +103,94 @@ def _key(word: str) -> str:
 
 def _listed(words: list[str]) -> str:
     return ", ".join(words[:3]) + ("…" if words[3:] else "")
+
+
+def word_pairs(swap: object, note: Callable[[str], None]) -> list[tuple[str, str]]:
+    pairs = swap if isinstance(swap, Mapping) else _from_file(swap, note)
+    words = (word for pair in pairs.items() for word in pair)
+    if not pairs or not all(isinstance(word, str) and word.strip() for word in words):
+        raise RatherError('`swap` must pair words with words, as in {"Anna": "Ahmed"}.')
+    return [(normalize("NFC", a.strip()), normalize("NFC", b.strip())) for a, b in pairs.items()]
+
+
+def _from_file(path: object, note: Callable[[str], None]) -> Mapping[Any, Any]:
+    if not isinstance(path, str | os.PathLike) or not expanded(path).is_file():
+        raise RatherError('`swap` must be "gender", a dict of words, or a file of two columns.')
+    suffix = expanded(path).suffix.lower()
+    if suffix == ".json" and isinstance(whole := read_json(path), dict):
+        return whole
+    rows = _cells(path) if suffix in (".xlsx", ".parquet", ".json", ".jsonl") else _lines(path)
+    rows, columns = _below_heading(rows, str(path), note)
+    pairs: dict[str, str] = {}
+    for line, cells in rows:
+        word, to = (cells[n] if n < len(cells) else "" for n in columns)
+        if not (word and to):
+            raise RatherError(
+                f"{path}, line {line}: each row must have two words, such as Anna,Ahmed."
+            )
+        if pairs.setdefault(word, to) != to:
+            raise RatherError(
+                f"{path} swaps {word!r} for two words. Keep one of them, or head the two columns "
+                "to swap from,to."
+            )
+    if others := [c for _, cells in rows for n, c in enumerate(cells) if c and n not in columns]:
+        first, second = (n + 1 for n in columns)
+        note(f"Swapped columns {first} and {second} of {path}, and not {listed(others, 3)}.")
+    return pairs
+
+
+def _cells(path: str | os.PathLike[str]) -> _Rows:
+    table = read_table(path, header=False, max_rows=_MOST_ROWS)
+    rows = [(r.line, [(r.text(name) or "").strip() for name in table.columns]) for r in table]
+    named = all(_HEADING.fullmatch(name) for name in table.columns[:2])
+    return (
+        [(0, list(table.columns)), *rows] if named or {"from", "to"} <= {*table.columns} else rows
+    )
+
+
+def _lines(path: str | os.PathLike[str]) -> _Rows:
+    """Rows may differ in width, as a title's does, and one with a remark."""
+    lines = [
+        (r.line, r.text("text") or "")
+        for r in read_table(path, format="lines", max_rows=_MOST_ROWS)
+    ]
+    separator = max("\t;,|", key=lambda mark: sum(mark in text for _, text in lines))
+    return [
+        (line, [cell.strip() for cell in cells])
+        for line, text in lines
+        for cells in csv.reader([text], delimiter=separator, skipinitialspace=True)
+        if any(cells) and not text.startswith(("# ", "sep="))
+    ]
+
+
+def _below_heading(rows: _Rows, name: str, note: Callable[[str], None]) -> tuple[_Rows, list[int]]:
+    """The rows under any title and header, and the two columns that hold the words."""
+    if not (wide := [n for n, (_, cells) in enumerate(rows) if sum(map(bool, cells)) > 1]):
+        raise RatherError(f"{name} has no row with two words, such as Anna,Ahmed. Add some.")
+    start, columns = wide[0], None
+    # A title may have a comma in it, so the header may be the second such row.
+    for n in wide[:2]:
+        cells = [cell.lower() for cell in rows[n][1]]
+        named = [at for at, cell in enumerate(cells) if _HEADING.fullmatch(cell)]
+        named = [cells.index("from"), cells.index("to")] if {"from", "to"} <= {*cells} else named
+        # "male,female" is as good a pair as a header, unless it stands over names.
+        pair = cells[:2] in (
+            ["male", "female"],
+            ["female", "male"],
+            ["old", "new"],
+            ["before", "after"],
+        )
+        over_names = all(each[0][:1].isupper() for _, each in rows[n + 1 :])
+        if len(named) > 1 and rows[n + 1 :] and (not pair or (n == start and over_names)):
+            start, columns = n + 1, named[-2:] if cells[named[0]] == "group" else named[:2]
+            break
+    if skipped := [", ".join(filter(None, cells)) for line, cells in rows[:start] if line]:
+        note(f"Skipped {listed(skipped, 3)} at the top of {name}.")
+    if columns is None:
+        # Row numbers, and an empty margin, are no words.
+        last = rows[-1][1]
+        worded = [at for at, cell in enumerate(last) if cell and not cell.isdigit()]
+        columns = worded[:2] if len(worded) > 1 else [0, 1]
+        first = listed(rows[start][1])
+        note(f"Took {first} as the first pair of {name}. If it is a header, call it from,to.")
+    return rows[start:], columns

@@ -1,26 +1,33 @@
 """Does a classifier use a concept, and against which foils? (Jacovi et al. 2021, 4.1 and 5.1.)"""
 
-from collections.abc import Callable
+import functools
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from rather.core.affine import AffineMap
-from rather.core.errors import RatherError, unknown
+from rather.core.drops import DELTA, position
+from rather.core.errors import RatherError, first_line, require, unknown
 from rather.core.formats import PathLike, expanded, read
-from rather.features.concepts.sources import concept_source
-from rather.features.shared.inputs import Inputs, classifier, opened, reading_options
-from rather.features.shared.jobs import ModelSource
-from rather.features.shared.options import ReadingRows
-from rather.features.shared.states import last_states
-from rather.latent.concept_report import ConceptReport
-from rather.latent.concept_values import numbered
-from rather.latent.concepts import checked_options, erase_concept
-from rather.latent.effects import DELTA
-from rather.latent.erasers import ERASERS
-from rather.model import as_model
-from rather.tables.labels import Labels
+from rather.core.options import Labels, Reading, ReadingRows, only, takes_options
+from rather.core.patterns import NEGATION, matcher
+from rather.core.question import Question
+from rather.core.units import select
+from rather.features.concepts.affine import AffineMap
+from rather.features.concepts.amnesic import checked_options, erase_concept
+from rather.features.concepts.erasers import ERASERS
+from rather.features.concepts.report import ConceptReport
+from rather.features.concepts.states import last_states
+from rather.features.concepts.values import numbered
+from rather.loading import ModelSource, as_model
+from rather.rows.classified import Inputs, opened
+
+if TYPE_CHECKING:
+    from rather.loading import ModelSource
+    from rather.rows.classified import Inputs
 
 
+@takes_options
 def concept(
     model: ModelSource,
     data: Any,
@@ -58,30 +65,30 @@ def concept(
         seed: For every random choice.
         labels: What the data's labels mean: names for 0, 1, 2…, or a dict to the model's labels.
         cache: Where hidden states are kept: a folder, True for the usual one, or False.
-        options: Those of `rather.Options` that say how an input is read, and those in docs/data.md.
     """
     origin = concept_source(concept, concept_column, pattern, partial_model, segment)
     chosen = saved_or_named(eraser)
     checked_options(chosen, rounds, controls, score, seed)
-    asking, reading = reading_options(options)
-    files = [opened(each, reading) for each in ([data] if fit_data is None else [data, fit_data])]
+    files = [opened(each, options) for each in ([data] if fit_data is None else [data, fit_data])]
     if concept_column:
         files[0].table.column(concept_column)
-    backend = classifier(as_model(model, labels), "A concept")
+    model = as_model(model, labels)
+    classifier = model.classifier("A concept")
 
-    parts = [Inputs(backend, each, asking, labels) for each in files]
-    values, gold, notes = [], [], []
+    parts = [Inputs(model, each, only(Reading, options), labels) for each in files]
+    values: list[object] = []
+    gold, notes = [], []
     for part in parts:
         own = origin.values(part)
-        unknowns = [value is None or value != value for value in own]
-        part.keep(["The concept has no value here" if missing else None for missing in unknowns])
-        values += [value for value, missing in zip(own, unknowns, strict=True) if not missing]
+        known = [value is not None and value == value for value in own]
+        part.keep(known, "The concept has no value here")
+        values += itertools.compress(own, known)
         places, guesses = part.gold()
         gold += places
         notes += [*part.source.notes, *guesses]
     numbered(values)  # a concept that never varies is refused before any pass
 
-    layer = backend.last_layer(parts[0].encoded[0])
+    layer = classifier.last_layer(parts[0].encoded[0])
     identity = layer.digest()
     if isinstance(chosen, AffineMap):
         if chosen.model not in (None, identity):
@@ -91,7 +98,7 @@ def concept(
             "Rows that it saw then are not held out."
         )
     encoded = [each for part in parts for each in part.encoded]
-    states, head = last_states(backend, encoded, cache, layer)
+    states, head = last_states(model, encoded, cache, layer)
     size = len(parts[0].encoded)
     report = erase_concept(
         states,
@@ -111,7 +118,7 @@ def concept(
     warnings += parts[0].order_warnings(gold[:size], predicted)
     return replace(
         report,
-        model=backend.info,
+        model=model.info,
         eraser=replace(report.eraser, model=identity),
         notes=tuple(dict.fromkeys(notes)),
         warnings=tuple(dict.fromkeys([*report.warnings, *warnings])),
@@ -129,3 +136,102 @@ def saved_or_named(eraser: PathLike | AffineMap) -> str | AffineMap:
     if not isinstance(stored, AffineMap):
         raise RatherError(f"{eraser} holds no eraser. Give a file from `save_eraser`.")
     return stored
+
+
+class ConceptSource(NamedTuple):
+    """A concept's name, and its value for each row. None is a row whose value is not known."""
+
+    name: str
+    values: Callable[["Inputs"], Sequence[object]]
+
+
+def overlap(input: Any) -> bool:
+    """Whether every content word of a pair's second text is in the first, in any order."""
+    if not isinstance(input, tuple):
+        raise RatherError("overlap needs pairs of texts. Name the second with `text_pair_column`.")
+    premise, hypothesis = (set(text.lower().strip().removesuffix(".").split()) for text in input)
+    return hypothesis - _stop_words() <= premise
+
+
+def negation(input: Any) -> bool:
+    """Whether the last text, which in a pair is the hypothesis, has an English negation word."""
+    return bool(NEGATION.search(Question.of(input).texts[-1]))
+
+
+BUILT_IN = {"overlap": overlap, "negation": negation}
+
+
+@functools.cache
+def _stop_words() -> frozenset[str]:
+    return frozenset(require("spacy.lang.en.stop_words", "spacy").STOP_WORDS)
+
+
+def concept_source(
+    concept: str | Callable[[Any], object] | None,
+    column: str | None,
+    pattern: str | None,
+    partial_model: Any,
+    segment: int | str | None,
+) -> ConceptSource:
+    """The one source that was given."""
+    if sum(each is not None for each in (concept, column, pattern, partial_model)) != 1:
+        raise RatherError(
+            "Give one concept: `concept` (overlap or negation), `concept_column`, `pattern` "
+            "or `partial_model`."
+        )
+    if segment is not None and pattern is None and partial_model is None:
+        raise RatherError("`segment` is for a pattern or a partial-input model. Leave it out.")
+    if column is not None:
+        return ConceptSource(column, functools.partial(_column, column))
+    if pattern is not None:
+        return ConceptSource(f"/{pattern}/", functools.partial(_matches, matcher(pattern), segment))
+    if partial_model is not None:
+        name = "a partial-input model gets it right"
+        load = functools.cache(lambda: as_model(partial_model))
+        return ConceptSource(name, functools.partial(_gets_it_right, load, segment))
+    if callable(concept):
+        return ConceptSource(
+            getattr(concept, "__name__", "concept"), functools.partial(_each, concept)
+        )
+    if not isinstance(concept, str) or concept not in BUILT_IN:
+        raise RatherError(f"{unknown('concept', concept, BUILT_IN)}\nOr set `concept_column`.")
+    return ConceptSource(concept, functools.partial(_each, BUILT_IN[concept]))
+
+
+def _each(function: Callable[[Any], object], inputs: "Inputs") -> list[object]:
+    return [function(example.input) for example in inputs.examples]
+
+
+def _column(name: str, inputs: "Inputs") -> list[object]:
+    column = inputs.source.table.column(name)
+    names = {str(n): name for n, name in enumerate(inputs.source.table.class_names.get(column, ()))}
+    cells = [(example.row.text(column) or "").strip() or None for example in inputs.examples]
+    return [names.get(cell or "", cell) for cell in cells]
+
+
+def _matches(
+    find: Callable[[str], list[tuple[int, int]]], segment: int | str | None, inputs: "Inputs"
+) -> list[object]:
+    texts = (encoded.question.segments for encoded in inputs.encoded)
+    return [any(find(own[n].text) for n in select(own, segment)) for own in texts]
+
+
+def _gets_it_right(
+    source: "ModelSource", segment: int | str | None, inputs: "Inputs"
+) -> list[object]:
+    gold, _ = inputs.gold()
+    if max(gold) < 0:
+        raise RatherError("A partial-input model needs gold labels. Set `label_column`.")
+    model = as_model(source)
+    try:
+        own = {name: position(name, inputs.labels) for name in model.labels or ["(none)"]}
+    except RatherError as error:
+        raise RatherError(
+            f"The partial-input model must have the same labels. {first_line(error)}."
+        ) from None
+    questions = [each.question for each in inputs.encoded]
+    chosen = -1 if segment is None else segment
+    texts = [each.texts[select(each.segments, chosen)[-1]] for each in questions]
+    cutting = questions[0].settings.truncate and "truncate" in model.capabilities.reads
+    tops = model.predict(texts, truncate=cutting).predicted
+    return [None if label < 0 else own[top] == label for top, label in zip(tops, gold, strict=True)]

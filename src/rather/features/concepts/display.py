@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from rather.features.shared import effects_display as effects
-from rather.features.shared.effects_display import scale_of, symbol
-from rather.features.shared.heat_map import amount, interval, sides
-from rather.latent.concept_report import ConceptEffect, ConceptReport, open_pairs
-from rather.latent.effects import ENOUGH_ROWS
+from rather.core.drops import ENOUGH_ROWS
+from rather.features.concepts.report import ConceptEffect, ConceptReport, open_pairs
+from rather.render import effects as effects
 from rather.render.document import Block, Curves, Document, Paragraph, Section, Table, Warnings
+from rather.render.effects import amount, interval, scale_of, sides, symbol
 from rather.render.formatting import counted, label
 
 _PAIRS, _VALUE_ROWS, _LABELS, _CURVES = 12, 12, 8, 3

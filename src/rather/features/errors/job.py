@@ -1,27 +1,43 @@
 """Why a classifier gets a data set's rows wrong (Jacovi et al. 2021, sections 4.2 and 5.4)."""
 
 import functools
+import math
 import random
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
-from typing import Any, Unpack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from rather.core.errors import RatherError
+from rather.core.errors import RatherError, isolating
 from rather.core.formats import PathLike
-from rather.core.settings import Settings, split_options
+from rather.core.options import (
+    DataOptions,
+    Erasing,
+    Labels,
+    Running,
+    note_of,
+    only,
+    takes_options,
+)
+from rather.core.question import Question
+from rather.core.settings import Settings
 from rather.features.errors.records import About, items
-from rather.features.errors.report import summarise
-from rather.features.errors.result import ErrorReport
-from rather.features.errors.spreadsheet import write_mistakes
-from rather.features.shared.jobs import MISTAKES, PAGE, Job, ModelSource, open_job
-from rather.features.shared.options import ExplainingRows
-from rather.features.shared.preferences import for_ranker
-from rather.jobs import PART_SIZE, Folder
+from rather.features.errors.report import summarise, write_mistakes
+from rather.features.errors.result import SMALL_ERASURE, ErrorReport
+from rather.jobs import PART_SIZE, Folder, Record
+from rather.loading import ModelSource
+from rather.rows.classified import top_labels
+from rather.rows.jobs import MISTAKES, PAGE, Job, open_job
+from rather.rows.pipeline import Rows
+from rather.rows.witness import Gap, Row, decision_gaps
 from rather.tables import Examples, LabelMap, read_examples
-from rather.tables.labels import Labels
+from rather.tables.examples import with_rivals
+
+if TYPE_CHECKING:
+    from rather.model import Model
 
 KIND = "errors"
 # The early look at the labels' order predicts this many rows, or this many for each label.
@@ -29,54 +45,50 @@ _SAMPLE, _SAMPLE_PER_LABEL = 100, 8
 _SHORT_MAPPING = 12
 # A ranker's labels. The first is always gold.
 RIVALS = ("the right text", "the wrong text")
+# Passes beyond the explanation's own: two greedy steps, and putting a word back.
+FLIP_BUDGET = 20
 
 
+class ErrorsOptions(Erasing, DataOptions, Running, total=False):
+    """How a file is read, how each mistake's words are erased, and where."""
+
+
+@takes_options
 def errors(
     model: ModelSource,
     data: Any,
     out: PathLike | None = None,
     *,
-    overwrite: bool = False,
-    labels: Labels | None = None,
-    ray: str | None = None,
-    workers: int | None = None,
     part_size: int = PART_SIZE,
-    note: Callable[[str], None] = lambda message: None,
-    warn: Callable[[str], None] = functools.partial(warnings.warn, stacklevel=3),  # noqa: B008
-    **options: Unpack[ExplainingRows],
+    warn: Callable[[str], None] = functools.partial(warnings.warn, stacklevel=4),  # noqa: B008
+    **options: Unpack[ErrorsOptions],
 ) -> ErrorReport:
     """Predict every labelled row, and explain each mistake as predicted rather than gold.
 
     For a ranker, each row has a query, a right text and a wrong one.
     `out` gets report.html, mistakes.csv and every explanation.
+    Pairs of words are scored too, unless `ngrams` is 1.
 
     Args:
         model: A model, its name or folder, or a function that loads it.
         data: A file, a DataFrame, a data set or a list of rows: see docs/data.md.
         out: The folder to write, where the same call resumes. By default nothing is kept.
-        overwrite: Replace the job that `out` holds, once this one has finished.
-        labels: What the data's labels mean: names for 0, 1, 2…, or a dict to the model's labels.
-        ray: "local", or the address of a Ray cluster, to share the work.
-        workers: How many of Ray's workers to use.
         part_size: The rows in each stored part.
-        note: Hears each guess that is made about the data.
         warn: Hears early if the labels look out of order.
-        options: `ngrams`, `segment`, `erase`, `budget`, `truncate`, and those in docs/data.md.
     """
-    asked, reading = split_options(options)
-    settings = _settings(asked)
-    examples = read_examples(data, **reading)
-    with open_job(
-        KIND, model, out, overwrite=overwrite, labels=labels, ray=ray, workers=workers, note=note
-    ) as job:
+    asked, note = only(Erasing, options), note_of(options)
+    # Bigrams are the default, but a budget chooses its own spans.
+    settings = dict(vars(Settings.of({"ngrams": 1 if "budget" in asked else 2, **asked})))
+    examples = read_examples(data, **only(DataOptions, options))
+    with open_job(KIND, model, out, options) as job:
         settings["erase"] = job.operator(settings)
-        if ranking := job.info.task == "ranker":
-            examples = for_ranker(job, examples)
+        if ranking := job.capabilities.ranks:
+            examples = with_rivals(examples, "chat" in job.capabilities.inputs)
             mapping = LabelMap(RIVALS, RIVALS, {}, {}, 0, ())
         for guess in examples.notes:
             note(guess)
         if not ranking:
-            mapping = _mapping(job, examples, labels)
+            mapping = _mapping(job, examples, options.get("labels"))
             for guess in (*mapping.notes, _told(mapping)):
                 note(guess)
             if warning := _first_look(job, examples, mapping, settings):
@@ -86,6 +98,8 @@ def errors(
         if out is not None:
             report.save(folder.path / PAGE)
             write_mistakes(folder, report, folder.path / MISTAKES)
+    if out is not None:
+        note(f"Open {Path(out, PAGE)}. Every mistake is in {Path(out, MISTAKES)}.")
     return report
 
 
@@ -94,25 +108,13 @@ def read_errors(path: PathLike, *, partial: bool = False) -> ErrorReport:
     return summarise(Folder(path, KIND), partial=partial)
 
 
-def _settings(asked: Mapping[str, Any]) -> dict[str, Any]:
-    """Every setting, checked. Bigrams are the default, but a budget chooses its own spans."""
-    given = {name: value for name, value in asked.items() if value is not None}
-    settings = Settings.of({"ngrams": 1 if "budget" in given else 2, **given})
-    for name in ("method", "score", "contrastive", "unit"):
-        if getattr(settings, name) != getattr(Settings, name):
-            raise RatherError(
-                f"errors always erases words and scores the margin. Leave `{name}` out, or use run."
-            )
-    return dict(vars(settings))
-
-
 def _mapping(job: Job, examples: Examples, labels: Labels | None) -> LabelMap:
     if not job.labels:
         raise RatherError(
             f"errors needs a classifier or a ranker, and this is a {job.info.task} model. "
             "Make it a classifier with `template` and `labels` (in Python, as_classifier)."
         )
-    if job.info.task == "multi-label":
+    if job.capabilities.multi_label:
         raise RatherError(
             "A multi-label model decides each label apart, so it has no one prediction to set "
             "against a gold label. Use `rather run` with `fact` or a fact column."
@@ -138,9 +140,6 @@ def _first_look(
     job: Job, examples: Examples, mapping: LabelMap, settings: Mapping[str, Any]
 ) -> str | None:
     """Try a sample, before any time goes on false mistakes. Warns of labels out of order."""
-    # Late, so that reading a report never waits for torch.
-    from rather.features.errors.rows import check_options, predict
-
     size, labelled = len(mapping.names), sum(mapping.counts[value] for value in mapping.positions)
     # At random, since files are often sorted by label.
     wanted = min(labelled, max(_SAMPLE, _SAMPLE_PER_LABEL * size))
@@ -152,8 +151,8 @@ def _first_look(
     tops = job.ask(functools.partial(predict, rows=sample, options=settings))
     confusion = np.zeros((size, size), np.int64)
     for row, top in zip(sample, tops, strict=True):
-        if isinstance(top, int):
-            confusion[row["gold"], top] += 1
+        if "predicted" in top:
+            confusion[row["gold"], top["predicted"]] += 1
     if (warning := mapping.order_warning(confusion)) is None:
         return None
     return (
@@ -165,11 +164,9 @@ def _first_look(
 def _run(
     job: Job, examples: Examples, mapping: LabelMap, settings: Mapping[str, Any], part_size: int
 ) -> Folder:
-    from rather.features.errors.rows import gaps, judge
-
     roles = examples.roles
     texts = {role: roles[role] for role in ("text", "text_pair") if role in roles}
-    if ranking := job.info.task == "ranker":
+    if ranking := job.capabilities.ranks:
         texts |= {
             "fact": roles["foil"],
             "foil": roles["fact"],
@@ -190,3 +187,66 @@ def _run(
         about=asdict(about),
         part_size=part_size,
     )
+
+
+def check_options(model: "Model", rows: Sequence[Record], options: Mapping[str, Any]) -> None:
+    """Raise if no row could be explained, as with a segment that none has. No pass is run."""
+    questions = [Question.of(row["input"], *model.labels[:2], **options) for row in rows]
+    tried = isolating(model.decide, questions)
+    failures = [each for each in tried if isinstance(each, RatherError)]
+    if failures and len(failures) == len(tried):
+        raise failures[0]
+
+
+def predict(model: "Model", rows: Sequence[Record], options: Mapping[str, Any]) -> list[Record]:
+    """For each row, the position of the model's top label, or why it has none."""
+
+    def tops(some: Sequence[Record]) -> list[int]:
+        if not model.capabilities.ranks:
+            names = top_labels(model, [row["input"] for row in some], options)
+            return list(map(model.labels.index, names))
+        questions = [Question.of(row["input"], *row["rivals"], **options) for row in some]
+        return [int(decision.margins[0] <= 0) for decision in model.settle(model.decide(questions))]
+
+    return list(Rows.over(rows).batch(tops).map(lambda top: {"predicted": top}).records())
+
+
+def judge(
+    model: "Model", rows: Sequence[Record], *, names: Sequence[str], options: Mapping[str, Any]
+) -> list[Record]:
+    """Each row's prediction, and a mistake's explanation. `names` are what to call the labels."""
+
+    def explained(some: Sequence[Row]) -> Iterator[Record]:
+        decisions = model.decide([_mistake(model, *pair, options) for pair in some])
+        explanations = model.explain_decisions(decisions)
+        for (_, record), decision, explanation in zip(some, decisions, explanations, strict=True):
+            flip = model.flip_explained(decision, explanation, FLIP_BUDGET, SMALL_ERASURE)
+            sides: dict[str, Any] = {
+                "fact": names[record["predicted"]],
+                "foil": names[record["gold"]],
+            }
+            yield {"explanation": replace(explanation, flip=replace(flip, **sides), **sides)}
+
+    tops = zip(rows, predict(model, rows, options), strict=True)
+    judged = [(row, {"gold": row["gold"]} | top) for row, top in tops]
+    wrong = [(row, r) for row, r in judged if r.get("predicted", r["gold"]) != r["gold"]]
+    for (_, record), more in zip(wrong, Rows.over(wrong).batch(explained).records(), strict=True):
+        record |= more
+    return [record for _, record in judged]
+
+
+def gaps(model: "Model", rows: Sequence[Row], options: Mapping[str, Any]) -> list[Gap]:
+    """How far today's answer is from each stored one. A right row stores only its prediction."""
+    tops = predict(model, [row for row, _ in rows], options)
+    pairs = zip(tops, rows, strict=True)
+    same = [top.get("predicted") == record["predicted"] for top, (_, record) in pairs]
+    wrong = {n: row for n, row in enumerate(rows) if same[n] and "explanation" in row[1]}
+    decisions = model.decide([_mistake(model, *row, options) for row in wrong.values()])
+    measured = decision_gaps(model, decisions, [record for _, record in wrong.values()])
+    by_row = dict(zip(wrong, measured, strict=True))
+    return [by_row.get(n, Gap(0 if same[n] else math.inf)) for n in range(len(rows))]
+
+
+def _mistake(model: "Model", row: Record, record: Record, options: Mapping[str, Any]) -> Question:
+    labels = row.get("rivals", model.labels)
+    return Question.of(row["input"], labels[record["predicted"]], labels[row["gold"]], **options)

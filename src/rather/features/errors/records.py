@@ -10,8 +10,8 @@ from rather.core.outcomes import AnyOf
 from rather.core.question import Question
 from rather.core.settings import Settings
 from rather.features.errors.result import Mistake, Slice
-from rather.features.shared.jobs import record_of
 from rather.jobs import Item
+from rather.rows.pipeline import Rows
 from rather.tables import Example, Examples, LabelMap
 
 _MOST_COLUMNS, _LONGEST_VALUE = 50, 60
@@ -31,21 +31,17 @@ class About:
 def items(examples: Examples, mapping: LabelMap, ranking: bool = False) -> Iterator[Item]:
     """Only a labelled row has a question. Its "gold" is its label's position."""
     others = [name for name in examples.table.columns if name not in examples.roles.values()]
-    for example in examples:
-        record, gold = record_of(example), None
+
+    def item(example: Example) -> Item:
         question: dict[str, Any] = {"input": example.input}
-        try:
-            if ranking and not example.problem:
-                gold, question["rivals"] = 0, _rivals(example)
-            elif not example.problem:
-                gold = mapping.index(example.label)
-        except RatherError as error:
-            record["problem"] = str(error)
-        if gold is None:
-            yield Item(record)
-        else:
-            known = {"texts": _texts(example, ranking), "cells": _values(example, others)}
-            yield Item(record | known, question | {"gold": gold})
+        if ranking:
+            question["rivals"] = _rivals(example)
+        if (gold := 0 if ranking else mapping.index(example.label)) is None:
+            return Item({})
+        known = {"texts": _texts(example, ranking), "cells": _values(example, others)}
+        return Item(known, question | {"gold": gold})
+
+    return Rows.read(examples).map(item).items()
 
 
 def _rivals(example: Example) -> Any:

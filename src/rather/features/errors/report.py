@@ -1,12 +1,12 @@
-"""From the stored rows of an `errors` run to its report. No model is needed."""
+"""From the stored rows of an `errors` run to its report and mistakes.csv. No model is needed."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
-from rather.core.intervals import wilson
 from rather.core.settings import Settings
-from rather.core.tally import Tally
+from rather.core.tally import Tally, wilson
 from rather.features.errors.records import About, mistake_of
 from rather.features.errors.result import (
     DETAILED_CONFUSIONS,
@@ -21,10 +21,21 @@ from rather.features.errors.result import (
 from rather.features.errors.slices import find_slices, slices_of
 from rather.features.errors.terms import Key, TermCounts
 from rather.jobs import Folder, Record
+from rather.tables.export import export
 
 # A confusion lists this many terms, but those that may be chance only fill a short list.
 MOST_TERMS, FEW_TERMS = 20, 6
 MOST_PROBLEMS = 100
+# Any other segment is a message of a chat.
+_TEXTS = ("text", "text_pair", "fact", "foil")
+_COLUMNS = {
+    "line": int,
+    **dict.fromkeys(("id", "text", "text_pair"), str),
+    "messages": [{"role": str, "content": str}],
+    **dict.fromkeys(("gold", "predicted"), str),
+    **dict.fromkeys(("probability", "margin"), float),
+    **dict.fromkeys(("strongest", "flip", "likely_label_error", "slices"), str),
+}
 
 
 class _Room(NamedTuple):
@@ -241,3 +252,37 @@ def _confusion(
         more_terms=len(terms) - len(_listed(terms)),
         examples=tuple(kept[each.row] for each in examples),
     )
+
+
+def write_mistakes(folder: Folder, report: ErrorReport, path: Path) -> None:
+    def rows() -> Iterator[dict[str, object]]:
+        for record in (record for record in folder.records() if "explanation" in record):
+            slices = slices_of(record, [s for s in report.slices if s.clear], report.labels)
+            yield _cells(mistake_of(record, slices, report.labels)) | {
+                "slices": " | ".join(s.name for s in slices)
+            }
+
+    export(path, _COLUMNS, rows())
+
+
+def _cells(mistake: Mistake) -> dict[str, object]:
+    explanation = mistake.explanation
+    erased = explanation.flip.units if explanation.flip else ()
+    texts = {segment.name: segment.text for segment in explanation.segments}
+    chat = [segment for segment in explanation.segments if segment.name not in _TEXTS]
+    return {
+        "line": mistake.line,
+        "id": mistake.id,
+        **{name: texts.get(name) for name in _TEXTS},
+        "messages": [{"role": each.name, "content": each.text} for each in chat],
+        # For a ranker, these are the two texts.
+        "gold": texts.get("foil", explanation.foil),
+        "predicted": texts.get("fact", explanation.fact),
+        "probability": round(explanation.fact_probability, 6)
+        if explanation.model.log_odds
+        else None,
+        "margin": round(explanation.margin, 4),
+        "strongest": " | ".join(unit.text for unit, score in explanation.top(3) if score > 0),
+        "flip": " | ".join(unit.text for unit in erased),
+        "likely_label_error": "yes" if mistake.suspect else "no",
+    }

@@ -17,13 +17,19 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from rather.core.intervals import wilson
+from rather.core.patterns import NEGATION
+from rather.core.tally import wilson
 from rather.features.errors.records import mistake_of
 from rather.features.errors.result import Mistake, Role, Slice
 from rather.features.errors.terms import sightings
-from rather.features.errors.traits import Kind, Trait, length_ranges, traits, within
+from rather.features.errors.traits import (
+    Kind,
+    Trait,
+    length_ranges,
+    traits,
+    within,
+)
 from rather.features.errors.wording import slice_name
-from rather.features.shared.negation import NEGATION
 from rather.jobs import Record
 
 FEWEST_ROWS, FALSE_DISCOVERIES = 10, 0.05

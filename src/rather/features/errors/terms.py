@@ -11,7 +11,7 @@ from scipy import special
 
 from rather.core import units
 from rather.core.explanation import Explanation
-from rather.core.intervals import wilson
+from rather.core.tally import wilson
 from rather.features.errors.result import LEAST_RECURRING, MOST_DRIVERS, Term
 
 _ALPHA = 0.05

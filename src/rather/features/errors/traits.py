@@ -1,4 +1,4 @@
-"""What a row has in common with others: its words, its length, its label and its other columns."""
+"""What a row has in common with others: its words, its length, its label and its other cells."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -7,11 +7,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from rather.core import units
-from rather.features.shared.negation import NEGATION
+from rather.core.patterns import NEGATION
 
 # The same rows go by the first of these names that they have.
 Kind: TypeAlias = Literal["label", "word", "negation", "column", "bigram", "length", "overlap"]
-
 # The shortest and longest tenth and quarter of the texts are tried.
 _SHARES = (0.1, 0.25)
 # The share of a pair's second text's words that are in the first.

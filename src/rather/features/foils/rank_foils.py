@@ -2,33 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from rather.core import progress
-from rather.core.effects import FoilRanking
-from rather.core.errors import RatherError
-from rather.core.formats import PathLike
-from rather.core.outcomes import REST, Fact, Foil, any_of, checked, members
-from rather.core.question import Input, Question
-from rather.core.settings import Settings
-from rather.core.units import Unit
-from rather.features.shared.factors import Factor, listed_foils
-from rather.features.shared.inputs import (
-    Inputs,
-    against_all,
-    backend_of,
-    classifier,
-    one_input_options,
-    opened,
-    reading_options,
-)
-from rather.features.shared.jobs import ModelSource
-from rather.features.shared.options import ReadingRows
-from rather.features.shared.states import last_states
-from rather.latent.effects import (
+from rather.core.drops import (
     DELTA,
+    Floats,
     checked_score,
     drops,
     mean_drops,
@@ -36,19 +17,33 @@ from rather.latent.effects import (
     rows_by_fact,
     scored,
 )
-from rather.latent.head import Floats
-from rather.latent.projections import rank_projections
-from rather.models.asking import decide_foils, warnings_of
-from rather.models.backend import Backend
-from rather.models.decision import Decision, scores_of
-from rather.models.labels import LabelBackend
-from rather.models.text.encoding import Encoded
+from rather.core.effects import FoilRanking
+from rather.core.errors import RatherError
+from rather.core.formats import PathLike
+from rather.core.options import Eraser, Reading, ReadingRows, only, takes_options
+from rather.core.outcomes import REST, Fact, Foil, any_of, checked, listed_foils, members
+from rather.core.question import Input, Question
+from rather.core.settings import Settings
+from rather.core.units import Span
+from rather.features.concepts.states import last_states
+from rather.features.foils.factors import Factor
+from rather.features.foils.projections import rank_projections
+from rather.loading import ModelSource, as_model
+from rather.rows.classified import (
+    Inputs,
+    opened,
+    without_data,
+)
+
+if TYPE_CHECKING:
+    from rather.model import Model
+    from rather.operations import Encoded
 
 # Decisions are made this many at a time, which bounds their memory.
 _WINDOW = 512
-_WHOLE_TOKENS = "The factor begins or ends inside a token somewhere, and erases that whole token."
 
 
+@takes_options
 def rank_foils(
     model: ModelSource,
     input: Input | None = None,
@@ -57,13 +52,13 @@ def rank_foils(
     *,
     data: Any = None,
     prefix: str | None = None,
-    span: object = None,
+    span: Span | Sequence[Span | tuple[int, int]] | tuple[int, int] | None = None,
     words: str | Sequence[str] | None = None,
     pattern: str | None = None,
     pronouns: bool = False,
     names: bool | str = False,
     segment: int | str | None = None,
-    erase: str | None = None,
+    erase: Eraser | None = None,
     score: str = DELTA,
     cache: bool | PathLike = True,
     **options: Unpack[ReadingRows],
@@ -89,7 +84,6 @@ def rank_foils(
         erase: How the factor is erased.
         score: The scalar whose change is measured.
         cache: Where hidden states are kept: a folder, True for the usual one, or False.
-        options: Those of `rather.Options` that say how an input is read, and those in docs/data.md.
     """
     factor = Factor.of(span, words, pattern, pronouns, names)
     checked_score(score)
@@ -103,24 +97,25 @@ def rank_foils(
     erasing = {"segment": segment, "erase": erase}
     Settings.of(erasing)
     if data is None:
-        question = Question.of(input, fact, None, prefix, **one_input_options(options), **erasing)
+        question = Question.of(input, fact, None, prefix, **without_data(options), **erasing)
         if factor:
-            return _of_one(backend_of(model), question, foils, factor, score)
-        backend = classifier(model, "Ranking without a factor")
-        ranking = _by_projection(backend, [backend.encode(question)], fact, foils, cache=False)
+            return _of_one(as_model(model), question, foils, factor, score)
+        model = as_model(model)
+        model.classifier("Ranking without a factor")
+        ranking = _by_projection(model, [model.read(question)], fact, foils, cache=False)
         return replace(ranking, segments=question.segments)
 
     if prefix is not None:
         raise RatherError("A classifier's data takes no `prefix`. Leave it out.")
-    asking, reading = reading_options(options)
-    examples = opened(data, reading)
-    backend = classifier(model, "Ranking over a data set")
-    fact, foils = _by_name(backend, fact, foils)
-    inputs = Inputs(backend, examples, asking | erasing)
+    examples = opened(data, options)
+    model = as_model(model)
+    model.classifier("Ranking over a data set")
+    fact, foils = _by_name(model, fact, foils)
+    inputs = Inputs(model, examples, only(Reading, options) | erasing)
     if factor:
-        ranking = _of_many(backend, inputs.encoded, fact, foils, factor, score)
+        ranking = _of_many(model, inputs.encoded, fact, foils, factor, score)
     else:
-        ranking = _by_projection(backend, inputs.encoded, fact, foils, cache)
+        ranking = _by_projection(model, inputs.encoded, fact, foils, cache)
     return replace(
         ranking,
         notes=(*inputs.source.notes, *ranking.notes),
@@ -129,12 +124,12 @@ def rank_foils(
 
 
 def _by_name(
-    backend: LabelBackend, fact: Fact | None, foils: list[Foil] | None
+    model: "Model", fact: Fact | None, foils: list[Foil] | None
 ) -> tuple[str | None, list[Foil] | None]:
     """The labels as the model spells them. An unknown one is refused before any pass."""
 
     def names(outcome: Fact) -> list[str]:
-        return [backend.labels[backend.index(each)] for each in members(outcome)]
+        return [model.labels[model.classifier("This").index(each)] for each in members(outcome)]
 
     own = [None] if fact is None else names(checked(fact, "fact"))
     if len(own) > 1:
@@ -143,20 +138,20 @@ def _by_name(
 
 
 def _of_one(
-    backend: Backend, question: Question, foils: list[Foil] | None, factor: Factor, score: str
+    model: "Model", question: Question, foils: list[Foil] | None, factor: Factor, score: str
 ) -> FoilRanking:
     (located,) = factor.locate([question])
-    if foils is None and backend.default_foil():
+    if foils is None and model.capabilities.multi_label:
         foils = [REST]
-    decision = decide_foils(backend, question, foils)
-    if not (units := _erasable(decision, located)):
+    decision = model.decide_foils(question, foils)
+    if not (units := decision.erasable(located)):
         raise RatherError(f"What the model reads has no {factor}. Choose another factor.")
     before, after = scored(decision.scores([(), units]), score)[:, None]
     return FoilRanking(
         effects=ranked(drops(decision.sides.fact, decision.sides.foils, before, after)),
         measure=checked_score(score),
         rows=1,
-        model=backend.info,
+        model=model.info,
         warnings=tuple(decision.warnings),
         factor=str(factor),
         erase=decision.erase,
@@ -166,8 +161,8 @@ def _of_one(
 
 
 def _of_many(
-    backend: LabelBackend,
-    inputs: Sequence[Encoded],
+    model: "Model",
+    inputs: Sequence["Encoded"],
     fact: Fact | None,
     foils: list[Foil] | None,
     factor: Factor,
@@ -180,10 +175,10 @@ def _of_many(
     warnings, erase = [], None
     for start in range(0, len(having), _WINDOW):
         asked = [
-            (against_all(backend, each), units) for each, units in having[start : start + _WINDOW]
+            (model.decide_labels(each), units) for each, units in having[start : start + _WINDOW]
         ]
-        asked = [(each, kept) for each, units in asked if (kept := _erasable(each, units))]
-        tables += scores_of([each for each, _ in asked], [[(), units] for _, units in asked])
+        asked = [(each, kept) for each, units in asked if (kept := each.erasable(units))]
+        tables += model.erase([each for each, _ in asked], [[(), units] for _, units in asked])
         for decision, _ in asked:
             erase = decision.erase
             warnings += [
@@ -192,12 +187,12 @@ def _of_many(
     if not tables:
         raise RatherError(f"No row has {factor}. Choose another factor.")
     before, after = -np.stack(tables, axis=1)
-    found = rows_by_fact(before, backend.labels, fact, foils, predicted_only=True)
+    found = rows_by_fact(before, model.labels, fact, foils, predicted_only=True)
     return FoilRanking(
-        effects=mean_drops(found, backend.labels, before, after, score),
+        effects=mean_drops(found, model.labels, before, after, score),
         measure=checked_score(score),
         rows=len(np.unique(np.concatenate([each.rows for each in found]))),
-        model=backend.info,
+        model=model.info,
         notes=(f"{len(tables):,} of {len(inputs):,} rows have the factor. Only those count.",),
         warnings=tuple(warnings),
         factor=str(factor),
@@ -205,24 +200,14 @@ def _of_many(
     )
 
 
-def _erasable(decision: Decision, located: Sequence[Unit]) -> list[Unit]:
-    """Those of the units that the model reads."""
-    alignment = decision.alignment
-    # A function has no tokens, and reads all its text.
-    units = [unit for unit in located if not decision.encoded.tokens or alignment.tokens(unit)]
-    if decision.erase != "delete" and any(map(alignment.splits_a_token, units)):
-        decision.warn(_WHOLE_TOKENS)
-    return units
-
-
 def _by_projection(
-    backend: LabelBackend,
-    inputs: Sequence[Encoded],
+    model: "Model",
+    inputs: Sequence["Encoded"],
     fact: Fact | None,
     foils: list[Foil] | None,
     cache: bool | PathLike,
 ) -> FoilRanking:
-    fact, foils = _by_name(backend, fact, foils)
-    states, head = last_states(backend, inputs, cache)
+    fact, foils = _by_name(model, fact, foils)
+    states, head = last_states(model, inputs, cache)
     ranking = rank_projections(states, head, fact=fact, foils=foils)
-    return replace(ranking, model=backend.info, warnings=tuple(warnings_of(backend, inputs)))
+    return replace(ranking, model=model.info, warnings=tuple(model.warnings(inputs)))

@@ -3,24 +3,34 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-from rather.core.documents import Template
+from rather.citing.documents import MAX_NEW_TOKENS, Documents, Template, checked_template
 from rather.core.errors import RatherError
 from rather.core.formats import PathLike
+from rather.core.options import (
+    DataOptions,
+    Labels,
+    Options,
+    Running,
+    at_least,
+    note_of,
+    only,
+    takes_options,
+)
 from rather.core.outcomes import Fact, Foil
 from rather.core.question import Question
-from rather.core.settings import split_options
-from rather.features.runs import citing
+from rather.core.settings import READING, Settings
 from rather.features.runs.reading import KIND, Run
-from rather.features.shared.jobs import ModelSource, bad_row, open_job, record_of
-from rather.features.shared.options import ExplainingRows
-from rather.features.shared.preferences import for_ranker
-from rather.features.shared.witness import Gap, Row, decision_gaps
 from rather.jobs import PART_SIZE, Item, Record
-from rather.tables.examples import MAX_LABELS, Example, Examples, read_examples
-from rather.tables.labels import LabelMap, Labels, map_labels
+from rather.loading import ModelSource
+from rather.rows.jobs import open_job
+from rather.rows.pipeline import Rows
+from rather.rows.witness import Gap, Row, decision_gaps
+from rather.tables.documents import documents_in_cell
+from rather.tables.examples import MAX_LABELS, Example, Examples, read_examples, with_rivals
+from rather.tables.labels import LabelMap, map_labels
 from rather.tables.objects import jsonable
 
 if TYPE_CHECKING:
@@ -30,23 +40,23 @@ _SIDES = ("fact", "foil")
 _NUMBER = re.compile(r"\s*[-−+]?\d+([.,]0*)?\s*")
 
 
+class RunOptions(Options, DataOptions, Running, total=False):
+    """How a file is read, how each row is explained, and where."""
+
+
+@takes_options
 def run(
     model: ModelSource,
     data: Any,
     out: PathLike | None = None,
     *,
-    overwrite: bool = False,
     fact: Fact | None = None,
     foil: Foil | None = None,
     documents_column: str | None = None,
     template: Template | None = None,
     max_new_tokens: int | None = None,
-    labels: Labels | None = None,
-    ray: str | None = None,
-    workers: int | None = None,
     part_size: int = PART_SIZE,
-    note: Callable[[str], None] = lambda message: None,
-    **options: Unpack[ExplainingRows],
+    **options: Unpack[RunOptions],
 ) -> Run:
     """Explain or cite every row of a data set, into a folder.
 
@@ -54,39 +64,26 @@ def run(
         model: A model, its name or folder, or a function that loads it.
         data: A file, a DataFrame, a data set or a list of rows: see docs/data.md.
         out: The folder to write, where the same call resumes. By default nothing is kept.
-        overwrite: Replace the job that `out` holds, once this one has finished.
         fact: For all rows, in place of the data's column.
         foil: The same.
         documents_column: Cite each row instead, with its text as the question and its fact as the
             answer. The column holds a list of documents.
         template: The prompt for citing, as in `Model.cite`.
         max_new_tokens: The longest answer that the model may write, for citing. By default 100.
-        labels: What the data's labels mean: names for 0, 1, 2…, or a dict to the model's labels.
-        ray: "local", or the address of a Ray cluster, to share the work.
-        workers: How many of Ray's workers to use.
         part_size: The rows in each stored part.
-        note: Hears each guess that is made about the data.
-        options: Any of `rather.Options`, and those in docs/data.md.
     """
-    asked, reading = split_options(options)
+    asked, note = only(Options, options), note_of(options)
     given = {side: value for side, value in (("fact", fact), ("foil", foil)) if value is not None}
     # A typo is refused before a model takes time to load.
     if documents_column is not None:
-        (asked, settings), work = (
-            citing.options_of(asked, template, max_new_tokens),
-            citing.cite_each,
-        )
-    elif max_new_tokens not in (None, citing.MAX_NEW_TOKENS):
-        raise RatherError(
-            "`max_new_tokens` is for citing. Add `documents_column`, or leave it out."
-        )
-    elif template is not None:
-        raise RatherError(
-            "Here a `template` is for citing. Add `documents_column`, or leave it out."
-        )
+        (asked, settings), work = _citing(asked, template, max_new_tokens), _cite
+    elif template is not None or max_new_tokens not in (None, MAX_NEW_TOKENS):
+        name = "max_new_tokens" if template is None else "template"
+        raise RatherError(f"Here `{name}` is for citing. Add `documents_column`, or leave it out.")
     else:
         settings, work = vars(Question.of("any text", **given, **asked).settings), _explain
-    examples = read_examples(data, expect=[documents_column] if documents_column else (), **reading)
+    expected = [documents_column] if documents_column else ()
+    examples = read_examples(data, expect=expected, **only(DataOptions, options))
     if documents_column is not None:
         documents = settings["documents_column"] = examples.table.column(documents_column)
     notes: list[str] = []
@@ -96,27 +93,27 @@ def run(
         for message in messages:
             note(message)
 
-    def items() -> Iterator[Item]:
-        for example in examples:
-            item = _item(example, columns, given, mapping)
-            yield (
-                item
-                if documents_column is None
-                else citing.with_documents(item, example, documents)
-            )
+    def item(example: Example) -> Item:
+        question: dict[str, Any] = {"input": example.input, "prefix": example.prefix, **given}
+        for side in columns:
+            question[side] = cell = getattr(example, side)
+            if mapping is not None and isinstance(cell, str):
+                position = mapping.index(cell)
+                question[side] = None if position is None else mapping.model_labels[position]
+        if documents_column is not None:
+            question["documents"] = documents_in_cell(example.row.cells.get(documents))
+        return Item({}, question)
 
-    with open_job(
-        KIND, model, out, overwrite=overwrite, labels=labels, ray=ray, workers=workers, note=note
-    ) as job:
-        if job.info.task == "ranker" and not given:
-            examples = for_ranker(job, examples)
+    with open_job(KIND, model, out, options) as job:
+        if job.capabilities.ranks and not given:
+            examples = with_rivals(examples, "chat" in job.capabilities.inputs)
         tell(*examples.notes)
         for side in sorted(given.keys() & examples.roles.keys()):
             tell(
                 f"`{side}` holds for all rows, so the column {examples.roles[side]!r} is not used."
             )
         columns = [side for side in _SIDES if side in examples.roles and side not in given]
-        mapping = _label_map(examples, columns, job.labels, labels)
+        mapping = _label_map(examples, columns, job.labels, options.get("labels"))
         if mapping is not None:
             tell(f"Labels in the {' and '.join(columns)} column:\n{mapping}", *mapping.notes)
         gaps = None
@@ -126,7 +123,7 @@ def run(
             gaps = functools.partial(_gaps, options=asked)
         job.run(
             functools.partial(work, options=asked),
-            items,
+            lambda: Rows.read(examples).map(item).items(),
             gaps=gaps,
             size=len(examples),
             input_fingerprint=examples.table.fingerprint,
@@ -169,36 +166,33 @@ def _cells(examples: Examples, sides: Sequence[str]) -> Iterator[str]:
     return (cell for cell in cells if isinstance(cell, str))
 
 
-def _item(
-    example: Example, columns: Sequence[str], given: Mapping[str, Foil], mapping: LabelMap | None
-) -> Item:
-    record = record_of(example)
-    if example.problem:
-        return Item(record)
-    question: dict[str, Any] = {"input": example.input, "prefix": example.prefix, **given}
-    for side in columns:
-        question[side] = cell = getattr(example, side)
-        if mapping is not None and isinstance(cell, str):
-            try:
-                position = mapping.index(cell)
-            except RatherError as error:
-                return Item(record | {"problem": str(error)})
-            question[side] = None if position is None else mapping.model_labels[position]
-    return Item(record, question)
+def _citing(
+    asked: Mapping[str, Any], template: Template | None, max_new_tokens: int | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keywords of `Model.cite`, checked, and the settings that the run stores."""
+    Documents("Any question?", ["Any text."], unit := asked.get("unit", "sentence"))
+    settings, used = Settings.of({**asked, "unit": None}), {*READING, "budget"}
+    for name in settings.changed(asked.keys() - used):
+        raise RatherError(f"`{name}` is not for citing. Leave it out, or `documents_column`.")
+    citing: dict[str, Any] = {"unit": unit, "template": template and checked_template(template)}
+    if max_new_tokens not in (None, MAX_NEW_TOKENS):
+        citing["max_new_tokens"] = at_least(1, "max_new_tokens", max_new_tokens)
+    return {name: asked[name] for name in asked.keys() & used} | citing, vars(settings) | citing
+
+
+def _cite(model: "Model", rows: list[Any], options: Mapping[str, Any]) -> Iterator[Record]:
+    def cited(row: Record) -> Record:
+        sides = row.get("fact"), row.get("foil")
+        return {"citation": model.cite(row["input"], row["documents"], *sides, **options)}
+
+    return Rows.over(rows).map(cited).records()
 
 
 def _explain(model: "Model", rows: list[Any], options: Mapping[str, Any]) -> Iterator[Record]:
-    from rather.methods.many import explain_each
-
-    for answer in explain_each(model.backend, rows, options):
-        if isinstance(answer, RatherError):
-            yield {"problem": bad_row(answer)}
-        else:
-            yield {"explanation": answer.to_dict()}
+    questions = Rows.over(rows).map(lambda row: Question.of(**options, **row))
+    return questions.batch(model.explain_questions).map(lambda e: {"explanation": e}).records()
 
 
 def _gaps(model: "Model", rows: Sequence[Row], options: Mapping[str, Any]) -> list[Gap]:
-    from rather.models.asking import decide
-
-    decisions = decide(model.backend, [Question.of(**options, **asked) for asked, _ in rows])
-    return list(decision_gaps(decisions, [record for _, record in rows]))
+    decisions = model.decide([Question.of(**options, **asked) for asked, _ in rows])
+    return list(decision_gaps(model, decisions, [record for _, record in rows]))

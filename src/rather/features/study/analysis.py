@@ -1,17 +1,23 @@
-"""From stored responses to accuracy by condition."""
+"""From stored responses to accuracy by condition, with 95% intervals.
 
+Responses share participants and items, so the variance is clustered both ways (Cameron, Gelbach and
+Miller 2011), and is never less than either way alone. The quantile is Student's, for the fewer.
+"""
+
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
 
+from rather.core.effects import Estimate
 from rather.core.errors import RatherError
-from rather.core.formats import PathLike
-from rather.core.outputs import check_outputs
-from rather.features.study.intervals import FEWEST_CLUSTERS, Clusters, Flags
+from rather.core.formats import PathLike, check_outputs
+from rather.features.study.creating import block_size
 from rather.features.study.result import UNAIDED, ConditionResult, Response, Study, StudyResults
-from rather.features.study.schedule import block_size
 from rather.features.study.store import Answer, Store
 from rather.tables.export import export as write_table
 
@@ -20,6 +26,8 @@ _COLUMNS = {
     each.name: str if each.name in _TEXTS else float if each.name in ("margin", "seconds") else int
     for each in fields(Response)
 }
+Flags = NDArray[np.bool_]
+FEWEST_CLUSTERS = 4
 
 
 def results(folder: PathLike, *, export: PathLike | None = None) -> StudyResults:
@@ -132,3 +140,61 @@ def _doubts(study: Study, started: set[int], finished: set[int]) -> Iterator[str
 def _listed(links: set[int]) -> str:
     more = f" and {len(links) - 12} more" * (len(links) > 12)
     return ", ".join(map(str, sorted(links)[:12])) + more
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """The participant and the item of each response. No participant has an item twice."""
+
+    participants: NDArray[np.int_]
+    items: NDArray[np.int_]
+
+    def share(self, outcomes: Flags, rows: Flags) -> Estimate | None:
+        """How many of `rows` are true, with Wilson's interval at their effective number."""
+        if not (count := int(rows.sum())):
+            return None
+        share = float(outcomes[rows].mean())
+        variance, clusters = self._variance(_influence(outcomes, rows), rows)
+        if clusters < FEWEST_CLUSTERS:
+            return Estimate(value=share, rows=count)
+        # Where all agree there is no spread to go by, so each cluster counts once.
+        spread = share * (1 - share)
+        size = spread / max(variance, spread / count) if spread else clusters
+        pull = _quantile(clusters) ** 2 / size
+        centre = (share + pull / 2) / (1 + pull)
+        half = math.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
+        low, high = min(share, max(0.0, centre - half)), max(share, min(1.0, centre + half))
+        return Estimate(value=share, rows=count, low=low, high=high)
+
+    def difference(self, outcomes: Flags, rows: Flags, others: Flags) -> Estimate | None:
+        """The share in `rows` less that in `others`. What they have in common cancels."""
+        if not (rows.any() and others.any()):
+            return None
+        value, both = float(outcomes[rows].mean() - outcomes[others].mean()), rows | others
+        influence = _influence(outcomes, rows) - _influence(outcomes, others)
+        variance, clusters = self._variance(influence, both)
+        if min(map(self._count, (rows, others))) < FEWEST_CLUSTERS or variance < 1e-20:
+            return Estimate(value=value, rows=int(both.sum()))
+        half = _quantile(clusters) * math.sqrt(variance)
+        low, high = max(-1.0, value - half), min(1.0, value + half)
+        return Estimate(value=value, rows=int(both.sum()), low=low, high=high)
+
+    def _count(self, rows: Flags) -> int:
+        return min(len(np.unique(each[rows])) for each in (self.participants, self.items))
+
+    def _variance(self, influence: NDArray[np.float64], rows: Flags) -> tuple[float, int]:
+        def clustered(by: NDArray[np.int_]) -> float:
+            sums = np.bincount(np.unique(by[rows], return_inverse=True)[1], influence[rows])
+            return float(sums @ sums) * len(sums) / max(len(sums) - 1, 1)
+
+        people, items, alone = map(clustered, (self.participants, self.items, np.arange(len(rows))))
+        return max(people + items - alone, people, items), self._count(rows)
+
+
+def _influence(outcomes: Flags, rows: Flags) -> NDArray[np.float64]:
+    """What each response adds to the error of the mean over `rows`."""
+    return np.where(rows, (outcomes - outcomes[rows].mean()) / rows.sum(), 0.0)
+
+
+def _quantile(clusters: int) -> float:
+    return float(stdtrit(clusters - 1, 0.975))

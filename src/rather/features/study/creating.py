@@ -3,42 +3,48 @@
 import math
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Unpack
+from functools import partial
+from typing import Any, Unpack, get_args
 
 import numpy as np
 
 from rather.core import progress
 from rather.core.errors import RatherError, unknown
-from rather.core.formats import PathLike, expanded, read_json
-from rather.core.settings import ERASERS
-from rather.features.confusable.result import Confusable
-from rather.features.shared.cases import Cases
-from rather.features.shared.contenders import ComparedMethods, Names, checked_options
-from rather.features.shared.jobs import ModelSource, bad_row
-from rather.features.shared.options import Evaluating
+from rather.core.formats import PathLike, check_outputs, expanded, read_json
+from rather.core.options import Eraser, at_least, note_of, takes_options
+from rather.core.question import Question
+from rather.features.confusable import Confusable
+from rather.features.evaluation.cases import Cases, Tables
+from rather.features.evaluation.contenders import (
+    ComparedMethods,
+    Evaluating,
+    Names,
+    check_names,
+)
 from rather.features.study import store
 from rather.features.study.items import ScoredCase, find_twins, words
-from rather.features.study.plan import PARTICIPANTS, TRIALS, check_plan
-from rather.features.study.result import UNAIDED, Display, Item, Study
-from rather.features.study.schedule import block_size, schedules
-from rather.methods.many import explain_each
-from rather.model import as_model
+from rather.features.study.result import UNAIDED, Display, Item, Study, Trial
+from rather.loading import ModelSource, as_model
+from rather.rows.pipeline import Rows
 
 _SAVED = re.compile(rb'\W*format"\s*:\s*"rather\.')
+TRIALS, MOST_TRIALS = 40, 500
+PARTICIPANTS, MOST_PARTICIPANTS = 10, 1000
 
 
+@takes_options
 def create(
     model: ModelSource,
-    data: Any,
+    data: Tables,
     out: PathLike,
     *,
     trials: int = TRIALS,
     participants: int = PARTICIPANTS,
     method: Names = None,
-    erase: str | None = None,
+    erase: Eraser | None = None,
     display: Display = "signed",
     seed: int = 0,
     **options: Unpack[Evaluating],
@@ -52,21 +58,17 @@ def create(
         trials: The questions for each participant.
         participants: How many will take part.
         method: One method or several. Each gives a plain and a contrastive condition.
-        erase: One operator's name, or several.
+        erase: How a unit is erased. The default suits the model.
         display: Whether colours show a score's sign.
         seed: For every random choice.
-        options: `limit`, `labels`, `note`, any of `rather.Options`, and those in docs/data.md.
     """
     check_plan(out, trials, participants, display, seed)
-    explaining, reading = checked_options(method, erase, options)
-    if explaining.get("truncate"):
+    check_names(method, [erase] if erase else None)
+    if options.get("truncate"):
         raise RatherError("Participants must see just what the model read. Leave `truncate` out.")
-    if erase is not None and erase not in ERASERS:
-        raise unknown("erase", erase, ERASERS)
     rows, model = _rows(data), as_model(model)
-    gradients = model.backend.derivatives is not None
-    method = method or (["input-x-gradient", "erasure"] if gradients else ["erasure"])
-    compared = ComparedMethods(model, method, erase, True, explaining)
+    method = method or [name for name in ("input-x-gradient", "erasure") if name in model.methods()]
+    compared = ComparedMethods(model, method, erase, True, options)
     forms = {
         f"{'contrastive' if contrastive else 'plain'} {each.method}": compared.options(
             replace(each, contrastive=contrastive)
@@ -78,14 +80,14 @@ def create(
     if trials < len(conditions):
         raise RatherError(f"`trials` must be at least {len(conditions)}, one for each condition.")
 
-    cases = Cases(model, rows, evidence=False, **reading)
+    cases = Cases(model, rows, None, options)
     drawing, scheduling = np.random.default_rng(seed).spawn(2)
     items: list[Item] = []
     twins = find_twins(compared, cases, trials, drawing)
     progress.expect(trials)
     for both in twins:
         with progress.watching(lambda *_: None):
-            explained = list(_explained(compared, forms, both, cases))
+            explained = list(Rows.over(both).map(partial(_item, compared, forms)).usable(cases))
         if len(explained) == 2:
             items += explained
             progress.advance(1)
@@ -112,6 +114,7 @@ def create(
         said = "This replaces a study that had no responses. Its links no longer work."
         study = replace(study, notes=(*study.notes, said))
     store.create(out, study)
+    note_of(options)(f"Next: rather study serve {out}")
     return study
 
 
@@ -129,33 +132,22 @@ def _rows(data: Any) -> Any:
     return [vars(example) for example in data.examples]
 
 
-def _explained(
-    compared: ComparedMethods,
-    forms: dict[str, dict[str, Any]],
-    twins: Sequence[ScoredCase],
-    cases: Cases,
-) -> Iterator[Item]:
+def _item(compared: ComparedMethods, forms: dict[str, dict[str, Any]], case: ScoredCase) -> Item:
     """Each word is explained, so that either can be shown first."""
-    for case, margin in twins:
-        asked = case.question
-        orders = asked, {**asked, "fact": asked["foil"], "foil": asked["fact"]}
-        questions = [{**order, **options} for options in forms.values() for order in orders]
-        explanations = []
-        for answer in explain_each(compared.backend, questions, {}):
-            if isinstance(answer, RatherError):
-                cases.skip(bad_row(answer), case.group, case.line)
-                return
-            explanations.append(answer)
-        fact, foil = words(case)
-        pairs = zip(explanations[::2], explanations[1::2], strict=True)
-        yield Item(
-            fact=fact,
-            foil=foil,
-            margin=margin,
-            group=case.group,
-            line=case.line,
-            explanations=dict(zip(forms, pairs, strict=True)),
-        )
+    asked = case.question
+    orders = asked, {**asked, "fact": asked["foil"], "foil": asked["fact"]}
+    questions = [Question.of(**order, **form) for form in forms.values() for order in orders]
+    explanations = compared.model.explain_questions(questions)
+    fact, foil = words(case)
+    pairs = zip(explanations[::2], explanations[1::2], strict=True)
+    return Item(
+        fact=fact,
+        foil=foil,
+        margin=case.margin,
+        group=case.group,
+        line=case.line,
+        explanations=dict(zip(forms, pairs, strict=True)),
+    )
 
 
 def _doubts(study: Study) -> Iterator[str]:
@@ -173,3 +165,47 @@ def _doubts(study: Study) -> Iterator[str]:
                 f"With {name}, the overall colour hints at the answer: the sign script is "
                 f"{accuracy:.0%} right. To hide signs, use `display='magnitude'`."
             )
+
+
+def check_plan(out: PathLike, trials: int, participants: int, display: str, seed: int) -> None:
+    for name, count, most in (
+        ("trials", trials, MOST_TRIALS),
+        ("participants", participants, MOST_PARTICIPANTS),
+    ):
+        if at_least(1, name, count) > most:
+            raise RatherError(f"`{name}` can be at most {most:,}.")
+    at_least(0, "seed", seed)
+    if display not in get_args(Display):
+        raise unknown("display", display, get_args(Display))
+    check_outputs(out=out)
+    store.check_replaceable(out)
+
+
+def block_size(conditions: int) -> int:
+    """So many participants in a row see every item once in every condition."""
+    return 2 * conditions
+
+
+def schedules(
+    twins: int, conditions: int, participants: int, random: np.random.Generator
+) -> tuple[tuple[Trial, ...], ...]:
+    """A trial for each participant and each pair of twins.
+
+    A coin picks the twin, so every answer is a fresh toss. With a balanced list for each person,
+    the feedback so far would tell what is left. The next participant gets the other twin, in the
+    same condition and word order, which keeps the study as a whole exactly balanced.
+    """
+    made: list[tuple[Trial, ...]] = []
+    while len(made) < participants:
+        places = random.permutation(twins)
+        for turn in range(conditions):
+            twin, fact_first = random.integers(2, size=(2, twins))
+            condition = (places + turn) % conditions
+            for own in (twin, 1 - twin):
+                made.append(
+                    tuple(
+                        Trial(int(2 * n + own[n]), int(condition[n]), bool(fact_first[n]))
+                        for n in random.permutation(twins)
+                    )
+                )
+    return tuple(made[:participants])

@@ -7,21 +7,17 @@ knowing which is true says anything about the answer.
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from rather.core import progress, units
 from rather.core.errors import RatherError
+from rather.core.explanation import NEAR_TIE
 from rather.core.question import Question
-from rather.features.shared.case_table import Case
-from rather.features.shared.cases import Cases
-from rather.features.shared.contenders import ComparedMethods, nothing_usable
-from rather.features.shared.jobs import bad_row
-from rather.methods.many import isolating
-from rather.methods.results import NEAR_TIE
-from rather.models.asking import decide
-from rather.models.decision import score_unedited
+from rather.features.evaluation.cases import Case, Cases
+from rather.features.evaluation.contenders import ComparedMethods, nothing_usable
+from rather.rows.pipeline import Rows
 
 _ROWS_AT_ONCE = 256
 # Rows are scored until there are this many times the twins needed, for a choice of words.
@@ -30,8 +26,8 @@ _SURPLUS = 3
 _OVERLAP = 4
 
 
-class ScoredCase(NamedTuple):
-    case: Case
+@dataclass(frozen=True, kw_only=True)
+class ScoredCase(Case):
     margin: float
 
 
@@ -53,7 +49,7 @@ def find_twins(
         part = rows[start : start + _ROWS_AT_ONCE]
         progress.expect(len(part))  # the search may stop early
         for scored in _scored(compared, part, cases):
-            found[words(scored.case)][scored.margin < 0].append(scored)
+            found[words(scored)][scored.margin < 0].append(scored)
         progress.advance(len(part))
         if sum(min(map(len, sides)) for sides in found.values()) >= _SURPLUS * needed:
             break
@@ -96,7 +92,7 @@ def _distinct(rows: Sequence[Case], cases: Cases) -> Iterator[Case]:
                 yield case
                 continue
             problem = "It overlaps another row, so one context would show the other's true word."
-        cases.skip(problem, case.group, case.line)
+        cases.skip(case, problem)
 
 
 def _runs(context: str, fact: str) -> list[tuple[str, ...]]:
@@ -112,22 +108,20 @@ def _recurring(rows: Sequence[Case], cases: Cases) -> list[Case]:
     for case in rows:
         if counts[words(case)] == 1:
             reason = "No other row has this fact and foil, so they cannot be balanced."
-            cases.skip(reason, case.group, case.line)
+            cases.skip(case, reason)
     return [case for case in rows if counts[words(case)] > 1]
 
 
-def _scored(compared: ComparedMethods, rows: Sequence[Case], cases: Cases) -> Iterator[ScoredCase]:
-    def margins(questions: Sequence[Question]) -> list[float]:
-        decisions = decide(compared.backend, questions)
-        score_unedited(decisions)
-        return [float(decision.margins[0]) for decision in decisions]
+def _scored(compared: ComparedMethods, rows: Sequence[Case], cases: Cases) -> list[ScoredCase]:
+    def with_margins(some: Sequence[Case]) -> Iterator[ScoredCase]:
+        decisions = compared.model.decide(list(map(compared.question, some)))
+        for case, decision in zip(some, compared.model.settle(decisions), strict=True):
+            yield ScoredCase(**vars(case), margin=float(decision.margins[0]))
+
+    def clear(case: ScoredCase) -> ScoredCase:
+        if abs(case.margin) < NEAR_TIE:
+            raise RatherError("A near tie: the model hardly prefers either word.")
+        return case
 
     with progress.watching(lambda *_: None):
-        found = isolating(margins, [compared.question(case) for case in rows])
-    for case, margin in zip(rows, found, strict=True):
-        if isinstance(margin, RatherError):
-            cases.skip(bad_row(margin), case.group, case.line)
-        elif abs(margin) >= NEAR_TIE:
-            yield ScoredCase(case, margin)
-        else:
-            cases.skip("A near tie: the model hardly prefers either word.", case.group, case.line)
+        return list(Rows.over(rows).batch(with_margins).map(clear).usable(cases))

@@ -1,4 +1,4 @@
-"""Accuracy by condition: overall, by whether the model was right, and by rated usefulness."""
+"""The figure of a study's results."""
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -6,8 +6,8 @@ from matplotlib.ticker import PercentFormatter
 from rather.features.study.result import StudyResults
 from rather.render.palette import LIGHT
 
-_BLUE, _ORANGE = LIGHT.accents["fact"], LIGHT.accents["foil"]
 # For each panel, two fields of a condition: (field, its name, colour, marker).
+_BLUE, _ORANGE = LIGHT.accents["fact"], LIGHT.accents["foil"]
 _PANELS = {
     "Overall": (
         ("accuracy", "responses", LIGHT.ink, "o"),

@@ -36,8 +36,7 @@ def serve(
     for module in ("fastapi", "uvicorn"):
         require(module, "web")
     from rather.features.study.server import study_app
-    from rather.hosting.guard import public_address
-    from rather.hosting.site import Site
+    from rather.hosting import Site, public_address
 
     def announce(address: str) -> None:
         print("Give each participant one link, in this order. Ctrl+C stops.", file=sys.stderr)

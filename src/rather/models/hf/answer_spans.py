@@ -39,6 +39,7 @@ class AnswerSpans(NetworkBackend):
     """Column 0 is "no answer", which is read at the first token. Each mark has a later one."""
 
     reads = frozenset(["truncate"])
+    inputs = frozenset(["pair"])
 
     def __init__(
         self, model: Any, tokenizer: Any, info: ModelInfo, batch_tokens: int | None = None
@@ -62,7 +63,7 @@ class AnswerSpans(NetworkBackend):
         return self.plain(question)
 
     def encode(self, question: Question, room: int = 0) -> Encoded:
-        self.accept(question, "pair")
+        self.accept(question)
         if not question.paired:
             raise RatherError("This model finds an answer in a passage. Give (question, passage).")
         return fit(self.plain(question), self.limit, 0, self.as_the_tokenizer_cuts)

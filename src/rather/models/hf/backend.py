@@ -1,18 +1,20 @@
 """What every kind of transformers model shares: it answers queries by running its network."""
 
+import itertools
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES as _CAUSAL
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES as _MASKED
 
-from rather.core import edits
 from rather.core.explanation import ModelInfo
 from rather.core.question import Question
+from rather.models import edits
 from rather.models.abilities import Derivatives, HiddenStates, LastLayer, Vocabulary
 from rather.models.backend import Backend, Query
 from rather.models.hf.derivatives import NetworkDerivatives
@@ -23,11 +25,12 @@ from rather.models.hf.last_layer import MeasuredLayer
 from rather.models.hf.tokenizer import HfTokenizer
 from rather.models.language import LanguageBackend
 from rather.models.readout import Values, Want
-from rather.models.text.encoding import Encoded, encode, from_the_start, whole
+from rather.models.text.encoding import Encoded, encode, fit, from_the_start, started, whole
 
 
 class NetworkBackend(Backend):
     network: Network
+    has_tokens = True
 
     def __init__(self, model: Any, tokenizer: Any, info: ModelInfo) -> None:
         self.model, self.info = model, replace(info, dtype=quantised.dtype(model) or info.dtype)
@@ -134,3 +137,49 @@ def row_of(encoded: Encoded, continuation: edits.Tokens = ()) -> Row:
         tuple(types) + (0,) * len(continuation) if any(types) else (),
         encoded.source,
     )
+
+
+class SeveralRows(NetworkBackend):
+    """An edit computes again only the rows that it changes."""
+
+    # How many of a row's outputs are read.
+    width = 1
+
+    @property
+    def hidden_states(self) -> None:
+        return None
+
+    @abstractmethod
+    def facts(self) -> list[object]:
+        """What decides its answers besides the network and its tokenizer."""
+
+    def sample(self, question: Question) -> Encoded:
+        return self.plain(question)
+
+    def fitted(self, row: Encoded, limit: int | None) -> Encoded:
+        row = row if row.tokens else started(self.tokenizer, row)
+        return fit(row, limit, 0, self.as_the_tokenizer_cuts)
+
+    @property
+    def pair_limit(self) -> int | None:
+        """Pipelines and sentence-transformers save, and cut at, the tokenizer's limit."""
+        return self.limit and min(self.limit, self.tokenizer.original.model_max_length)
+
+    def lookups(self, encoded: Encoded, wants: Sequence[Want]) -> list[Lookup]:
+        every, columns = row_of(encoded), np.arange(self.width)
+        parts: tuple[Any, ...] = every[:3]
+        return [
+            Lookup(Row(*(part[start:end] for part in parts)), 0, columns)
+            for start, end in itertools.pairwise((0, *encoded.rows))
+        ]
+
+
+def stacked(question: Question, rows: Sequence[Encoded]) -> Encoded:
+    def joined(name: str) -> tuple[Any, ...]:
+        return tuple(itertools.chain.from_iterable(getattr(row, name) for row in rows))
+
+    others: dict[str, Any] = {
+        name: tuple(dict.fromkeys(joined(name))) for name in ("fixed", "cut", "warnings")
+    }
+    ends = tuple(itertools.accumulate(len(row.tokens) for row in rows))
+    return replace(Encoded(question, joined("tokens"), rows=ends), **others)

@@ -1,6 +1,6 @@
-"""Sequence classifiers, of one text or a pair."""
+"""Sequence classifiers of one text or a pair, and zero-shot pipelines, which are built on one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,17 +11,19 @@ from torch.nn.functional import logsigmoid
 from rather.core.errors import RatherError
 from rather.core.explanation import ModelInfo
 from rather.core.question import Question
+from rather.models.backend import Query
 from rather.models.events import Step
-from rather.models.hf.backend import NetworkBackend, row_of
+from rather.models.hf.backend import NetworkBackend, SeveralRows, row_of, stacked
 from rather.models.hf.engine.network import Network
 from rather.models.hf.engine.probes import Lookup
 from rather.models.labels import LabelBackend, label_names
 from rather.models.readout import Want
-from rather.models.text.encoding import Encoded, fit, started
+from rather.models.text.encoding import Encoded, Piece, encode, fit, started, whole
 
 
 class Classifier(NetworkBackend, LabelBackend):
     reads = frozenset(("bos", "truncate"))
+    inputs = frozenset(("text", "pair"))
 
     def __init__(
         self,
@@ -66,7 +68,7 @@ class Classifier(NetworkBackend, LabelBackend):
         )
 
     def encode(self, question: Question, room: int = 0) -> Encoded:
-        self.accept(question, "pair")
+        self.accept(question)
         encoded = self.plain(question)
         if encoded.ids[:1] != (self.tokenizer.original.cls_token_id,):
             encoded = started(self.tokenizer, encoded)
@@ -99,3 +101,63 @@ def _has_a_new_head(model: Any) -> bool:
         if isinstance(module, torch.nn.Linear) and module.out_features == model.config.num_labels
     ]
     return bool(biases) and all(b is not None and not b.is_meta and not b.any() for b in biases)
+
+
+class ZeroShot(SeveralRows, LabelBackend):
+    """Labels compete by their entailment logits; independent ones each with their contradiction."""
+
+    reads = frozenset(["truncate"])
+    width = 2
+
+    def __init__(
+        self, pipeline: Any, info: ModelInfo, batch_tokens: int | None, labels: Sequence[str] | None
+    ) -> None:
+        given = pipeline._preprocess_params
+        if (labels := given.get("candidate_labels") if labels is None else labels) is None:
+            raise RatherError(
+                "A zero-shot pipeline chooses among candidate labels, and this one has none. "
+                'Name them: rather.wrap(pipeline, labels=["sports", "politics"]).'
+            )
+        self.labels = label_names(labels)
+        template = given.get("hypothesis_template", "This example is {}.")
+        if not self.labels or template.format("a") == template:
+            raise RatherError("Give the pipeline some labels, and a hypothesis_template with {}.")
+        self._hypotheses = [template.format(label) for label in self.labels]
+        alone = pipeline._postprocess_params.get("multi_label") or len(self.labels) == 1
+        self.multi_label = bool(alone) or info.task == "multi-label"
+        task = "multi-label" if self.multi_label else "classifier"
+        super().__init__(pipeline.model, pipeline.tokenizer, replace(info, task=task))
+        self.prefer_masks()
+
+        entailment = pipeline.entailment_id
+        columns = [entailment, -1 if entailment == 0 else 0]  # the pipeline's contradiction
+        self.network = Network(
+            self.model,
+            self.samples(),
+            to_columns=lambda logits: logits[:, columns * 2],
+            batch_tokens=batch_tokens,
+        )
+
+    def facts(self) -> list[object]:
+        return [self._hypotheses]
+
+    def encode(self, question: Question, room: int = 0) -> Encoded:
+        self.accept(question)
+        text = [whole(question, 0)]
+        rows = (encode(self.tokenizer, question, [text, [Piece(h)]]) for h in self._hypotheses)
+        return stacked(question, [self.fitted(row, self.pair_limit) for row in rows])
+
+    def logit(self, encoded: Encoded, label: int) -> Step:
+        return (), (2 if self.multi_label else 1) * len(self.labels) + label
+
+    def combining(self, query: Query) -> Callable[[Tensor], Tensor]:
+        def combine(values: Tensor) -> Tensor:
+            logits, against, _ = values.view(-1, self.width + 1).unbind(1)
+            if self.multi_label:
+                logits = logits - against
+                table = torch.cat([logsigmoid(logits), logsigmoid(-logits), logits])
+            else:
+                table = torch.cat([logits.log_softmax(0), logits])
+            return torch.cat([table[query.plan.wants[0].columns.tolist()], table.new_zeros(1)])
+
+        return combine

@@ -1,5 +1,6 @@
 """Every loading of a checkpoint happens in `loading`: it only reads, and its errors name a fix."""
 
+import logging
 import os
 import threading
 from collections.abc import Iterator
@@ -11,13 +12,21 @@ from huggingface_hub import try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers.utils.hub import cached_file
 
-from rather.core.errors import RatherError, first_line
-from rather.models.hf.engine.limits import out_of_memory
-from rather.models.hf.quiet import quiet
+from rather.core.errors import RatherError, first_line, out_of_memory
 
+_LIBRARIES = ("transformers", "huggingface_hub", "sentence_transformers")
 _environment = threading.RLock()
 # Otherwise a name without safetensors weights makes transformers ask for a pull request on it.
 _READ_ONLY = "DISABLE_SAFETENSORS_CONVERSION"
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    with ExitStack() as undo:
+        for logger in map(logging.getLogger, _LIBRARIES):
+            undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
+        yield
 
 
 @contextmanager

@@ -14,9 +14,8 @@ from rather.core.question import Input, Question
 from rather.core.settings import Settings
 from rather.models.asking import decide
 from rather.models.backend import Backend
-from rather.models.hf.backend import NetworkBackend
+from rather.models.hf.backend import NetworkBackend, SeveralRows
 from rather.models.hf.engine import limits, quantised
-from rather.models.hf.several_rows import SeveralRows
 from rather.models.prompted import Prompted
 
 # These say where a configuration came from, or repeat what the weights and labels show.
@@ -130,7 +129,7 @@ def _tokenizer(tokenizer: Any) -> str:
 
 def _answers(backend: Backend, sample: Input) -> dict[str, float]:
     try:
-        if backend.info.task == "ranker":
+        if "rivals" in backend.inputs:
             # It has no choices of its own, so it ranks the query against its first half.
             text = Question.of(sample).texts[-1]
             (decision,) = decide(

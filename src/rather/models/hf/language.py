@@ -8,15 +8,15 @@ import numpy as np
 import torch
 
 from rather.core import progress
-from rather.core.edits import Tokens
 from rather.models.backend import Choice
+from rather.models.edits import Tokens
 from rather.models.generator import Generator
 from rather.models.hf.backend import NetworkBackend, row_of
 from rather.models.hf.engine import forward
 from rather.models.hf.engine.borrowing import stand_in
 from rather.models.hf.engine.probes import Lookup, Probe
 from rather.models.hf.engine.trees import Trunk
-from rather.models.hf.quiet import quiet
+from rather.models.hf.hub import quiet
 from rather.models.language import LanguageBackend
 from rather.models.readout import Want
 from rather.models.text.encoding import Encoded

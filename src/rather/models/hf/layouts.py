@@ -17,8 +17,7 @@ from rather.core.errors import RatherError, first_line, require
 from rather.core.question import Question
 from rather.models.hf.engine import limits, quantised
 from rather.models.hf.engine.borrowing import borrowed, override, stand_in
-from rather.models.hf.hub import optional_file
-from rather.models.hf.quiet import quiet
+from rather.models.hf.hub import optional_file, quiet
 from rather.models.hf.tokenizer import HfTokenizer
 from rather.models.text import chat
 from rather.models.text.encoding import Encoded, Piece, encode, whole

@@ -12,15 +12,15 @@ import transformers
 
 from rather.core.errors import RatherError, require, unknown
 from rather.core.explanation import ModelInfo
-from rather.core.settings import at_least
+from rather.core.options import at_least
 from rather.models.backend import Backend
 from rather.models.function import Function
 from rather.models.hf import hub, layouts
 from rather.models.hf.adapters import SETTINGS, Adapter
+from rather.models.hf.classifier import ZeroShot
 from rather.models.hf.rankers import CrossEncoder, Embedder
 from rather.models.hf.tasks import TASKS, task_of
 from rather.models.hf.tokenizer import HfTokenizer
-from rather.models.hf.zero_shot import ZeroShot
 from rather.models.ranking import FunctionRanker
 
 _DTYPES = ("float32", "bfloat16", "float16", "float64")

@@ -6,13 +6,13 @@ from typing import Any
 
 import regex
 
-from rather.core.edits import Tokens
 from rather.core.errors import RatherError
 from rather.core.explanation import ModelInfo
 from rather.core.question import Question
 from rather.core.units import WORD, Unit
 from rather.models import events
 from rather.models.backend import Choice
+from rather.models.edits import Tokens
 from rather.models.events import Event
 from rather.models.hf.backend import row_of
 from rather.models.hf.engine.network import Network
@@ -29,6 +29,7 @@ _OPEN = -1
 
 class Masked(NetworkLanguage):
     reads = frozenset(("exact", "truncate"))
+    inputs = frozenset(("text", "pair", "mask"))
     first = (_OPEN,)
 
     def __init__(
@@ -42,7 +43,7 @@ class Masked(NetworkLanguage):
         self.network = Network(model, self.samples(" [MASK]"), batch_tokens=batch_tokens)
 
     def encode(self, question: Question, room: int = 0) -> Encoded:
-        self.accept(question, "pair")
+        self.accept(question)
         token = self.tokenizer.original.mask_token
         # Either usual spelling works with every model.
         pattern = "|".join(map(regex.escape, (token, "[MASK]", "<mask>")))

@@ -16,9 +16,9 @@ from rather.core.question import Question
 from rather.core.settings import Settings
 from rather.core.units import Segment
 from rather.models.backend import Query
+from rather.models.hf.backend import SeveralRows, stacked
 from rather.models.hf.engine.network import Network
 from rather.models.hf.layouts import DOCUMENT, PAIR, QUERY, Layout
-from rather.models.hf.several_rows import SeveralRows, stacked
 from rather.models.ranking import Ranker
 from rather.models.text import chat
 from rather.models.text.encoding import Encoded, encode, whole
@@ -75,6 +75,7 @@ class CrossEncoder(NetworkRanker):
             self.warnings = (f"This model has two outputs. The log-odds of {second} is the score.",)
         if not layout:
             self.reads |= {"chat", "system", "chat_options"}
+            self.inputs |= {"chat"} if self.tokenizer.chats else set()
             self._refuse_a_template_without_replies()
 
         def call(model: Any, given: dict[str, Any]) -> Tensor:

@@ -1,16 +1,17 @@
 """Token classifiers, such as NER models. A word's tag is read at its first token."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import regex
 import torch
+import transformers
 from torch import Tensor
 
-from rather.core import units
+from rather.core import progress, units
 from rather.core.errors import RatherError
 from rather.core.explanation import ModelInfo
 from rather.core.outcomes import Fact, members
@@ -18,14 +19,17 @@ from rather.core.question import Question
 from rather.models.backend import Choice
 from rather.models.events import Step
 from rather.models.hf.backend import NetworkBackend, row_of
+from rather.models.hf.engine.limits import row_limit
 from rather.models.hf.engine.network import Network
 from rather.models.hf.engine.probes import Lookup
+from rather.models.hf.hub import loading
 from rather.models.labels import LabelBackend, label_names
 from rather.models.readout import Want
 from rather.models.text.alignment import Alignment
 from rather.models.text.encoding import Encoded, fit, from_the_start
 
 _POSITION = regex.compile(r"^[BIESLU][-_](?=.)")
+_PERSON = ("PER", "PERSON")
 
 
 class Tagger(NetworkBackend, LabelBackend):
@@ -112,3 +116,23 @@ class Tagger(NetworkBackend, LabelBackend):
         if not (tokens := Alignment(encoded).tokens(*encoded.question.marks)):
             raise RatherError("The model reads no token of that word. Name another with `at`.")
         return tokens[0]
+
+
+def person_names(name: str, texts: Sequence[str]) -> Iterator[list[tuple[int, int]]]:
+    """For each text, the (start, end) of every name. A long text is read in overlapping parts."""
+    with loading(name):
+        tagger: Any = transformers.pipeline(
+            "token-classification",
+            name,
+            aggregation_strategy="first",
+            model_kwargs={"use_safetensors": True},
+        )
+    tags = {tag.rpartition("-")[2].upper() for tag in tagger.model.config.id2label.values()}
+    if not tags & set(_PERSON) or not tagger.tokenizer.is_fast:
+        raise RatherError(f"{name} cannot mark people. Use a NER model with a PER or PERSON tag.")
+    limit = tagger.tokenizer.model_max_length = row_limit(tagger.model, tagger.tokenizer) or 512
+    progress.expect(len(texts))
+    for text in texts:
+        entities = tagger(text, stride=limit // 8) if text.strip() else []
+        progress.advance(1)
+        yield [(e["start"], e["end"]) for e in entities if e["entity_group"].upper() in _PERSON]

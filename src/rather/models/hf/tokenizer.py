@@ -6,10 +6,11 @@ from typing import Any
 
 import jinja2
 import regex
+from transformers.utils import chat_template_utils as schemas
 
-from rather.core.edits import Tokens
 from rather.core.errors import RatherError, first_line
-from rather.models.text.tokenizer import Token
+from rather.models.edits import Tokens
+from rather.models.text.encoding import Token
 
 _ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 _TAG = regex.compile(r"<.+>|\[.+\]")
@@ -127,3 +128,16 @@ class HfTokenizer:
             return [source[id_] for id_ in ids]
         pieces: list[str] = self.original.convert_ids_to_tokens(list(ids))
         return pieces
+
+
+def with_plain_tools(chat_options: Mapping[str, Any]) -> dict[str, Any]:
+    """With each function as the JSON schema that the template would get, so it can be stored."""
+    if not isinstance(tools := chat_options.get("tools"), list | tuple):
+        return dict(chat_options)
+    try:
+        plain = [schemas.get_json_schema(tool) if callable(tool) else tool for tool in tools]
+    except (schemas.DocstringParsingException, schemas.TypeHintParsingException) as error:
+        raise RatherError(
+            f"{first_line(error)}. Give each tool type hints and a docstring with its Args."
+        ) from error
+    return {**chat_options, "tools": plain}

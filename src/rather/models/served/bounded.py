@@ -14,22 +14,20 @@ from typing import Any
 import numpy as np
 
 from rather.core import progress
-from rather.core.edits import Tokens
 from rather.core.errors import RatherError
 from rather.core.explanation import ModelInfo
 from rather.core.question import Question
+from rather.core.spacing import gap_between
 from rather.models.abilities import Written
 from rather.models.backend import Choice, Query, Respelling
-from rather.models.causal import Causal
-from rather.models.generator import without_trailing_spaces
+from rather.models.edits import Tokens
+from rather.models.generator import Causal, without_trailing_spaces
 from rather.models.readout import Values, Want
-from rather.models.served.chat_api import ChatApi, Request, Step
-from rather.models.served.dialect import CONTROL, Listing
+from rather.models.served.chat_apis import ChatApi, Request, Step
+from rather.models.served.dialects import CONTROL, Listing
 from rather.models.served.exact import WINDOW, log_rest
-from rather.models.text.encoding import Encoded, Piece, joined, whole
-from rather.models.text.spacing import gap_between
+from rather.models.text.encoding import Encoded, Piece, Token, joined, whole
 from rather.models.text.spelling import Speller
-from rather.models.text.tokenizer import Token
 
 _INSTEAD = "Use llama.cpp, vLLM or SGLang, which can score any text."
 

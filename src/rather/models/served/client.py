@@ -1,11 +1,13 @@
 """JSON to and from one model on a server, without letting a secret into any message."""
 
 import contextvars
+import html
 import json
 import os
+import re
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -15,15 +17,44 @@ import urllib3
 
 from rather.core import progress
 from rather.core.errors import Outage, RatherError
-from rather.models.served import secrets
 from rather.models.served.transport import TICK, Transport
 
+# Anything shorter is no secret, and would hide ordinary words.
+_SHORTEST = 4
+# A server may quote only a part of a key. So many characters in a row give it away.
+_TELLING = 10
 T = TypeVar("T")
 R = TypeVar("R")
 
 TIMEOUT = 300.0
 # So much of a server's complaint is read, and so much is quoted.
 _READ, _QUOTED = 10_000, 300
+
+
+def without(secrets: Iterable[str], text: str) -> str:
+    """`text` on one line, with "…" for each word that holds a secret or a part of one."""
+    # A server may read a plus as a space, which makes two words of a key.
+    parts = {_bare(part) for secret in secrets for part in (secret, *re.split(r"[\s+]", secret))}
+    telling = {
+        part[at : at + _TELLING]
+        for part in parts
+        if len(part) >= _SHORTEST
+        for at in range(max(len(part) - _TELLING, 0) + 1)
+    }
+    words = ((word, _bare(word)) for word in text.split())
+    return " ".join("…" if any(run in bare for run in telling) else word for word, bare in words)
+
+
+def _bare(word: str) -> str:
+    """Its letters and digits, once every layer of URL, HTML and JSON escapes is undone."""
+    while (plain := _unescaped(word)) != word:
+        word = plain
+    return "".join(filter(str.isalnum, word.casefold()))
+
+
+def _unescaped(word: str) -> str:
+    escape = r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2}))"
+    return html.unescape(unquote(re.sub(escape, lambda m: chr(int(m[1] or m[2], 16)), word)))
 
 
 class NotFound(Outage):
@@ -113,7 +144,7 @@ class Client:
         """Numbers from two models cannot be compared, so every reply must name the same one."""
         for field in ("model", "provider", "weight_version"):
             if (now := reply.get(field)) and (before := self.author.setdefault(field, now)) != now:
-                change = secrets.without(self._secrets, f"from {before!r} to {now!r}")
+                change = without(self._secrets, f"from {before!r} to {now!r}")
                 raise Outage(
                     f"{self.address} changed its {field.replace('_', ' ')} {change}. Make it keep "
                     "to one, and start again."
@@ -168,7 +199,7 @@ class Client:
         with suppress(ValueError, AttributeError):
             error = (reply := json.loads(text)).get("error", reply)
             text = str(error if isinstance(error, str) else error.get("message", text))
-        return secrets.without(self._secrets, text[:_READ])[:_QUOTED].rstrip(".")
+        return without(self._secrets, text[:_READ])[:_QUOTED].rstrip(".")
 
 
 def _merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:

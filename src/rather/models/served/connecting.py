@@ -6,16 +6,12 @@ from typing import Any
 from rather.core.errors import RatherError, unknown
 from rather.models.backend import Backend
 from rather.models.served.bounded import Bounded
-from rather.models.served.chat_api import ChatApi
+from rather.models.served.chat_apis import ChatApi, Ollama
 from rather.models.served.client import Client, NotFound
-from rather.models.served.dialect import Dialect
+from rather.models.served.dialects import Dialect, LlamaCpp, SGLang, Vllm
 from rather.models.served.exact import Served
-from rather.models.served.llama_cpp import LlamaCpp
-from rather.models.served.ollama import Ollama
-from rather.models.served.sglang import SGLang
 from rather.models.served.tokenizer import ServerTokenizer
-from rather.models.served.vllm import Vllm
-from rather.models.text.tokenizer import Tokenizer
+from rather.models.text.encoding import Tokenizer
 
 # By the owner that each gives its models.
 DIALECTS: dict[str, Callable[[Client, Any], Dialect]] = {

@@ -7,16 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from rather.core import progress
-from rather.core.edits import Tokens
 from rather.core.errors import Outage
 from rather.core.explanation import ModelInfo
 from rather.models.backend import Query
-from rather.models.causal import Causal
+from rather.models.edits import Tokens
+from rather.models.generator import Causal
 from rather.models.readout import Plan, Values, Want
-from rather.models.served.dialect import NOT_RAW, Dialect, Listing, check_total
-from rather.models.text.encoding import Encoded
+from rather.models.served.dialects import NOT_RAW, Dialect, Listing, check_total
+from rather.models.text.encoding import Encoded, Tokenizer
 from rather.models.text.spelling import Speller
-from rather.models.text.tokenizer import Tokenizer
 
 # So many queries are sorted together, to suit the server's prefix cache.
 WINDOW = 256
@@ -27,7 +26,7 @@ _EVEN_SHARE = 1e-6
 
 
 class Served(Causal):
-    repeatable = False
+    repeatable, has_tokens = False, True
 
     def __init__(self, dialect: Dialect, tokenizer: Tokenizer) -> None:
         self.dialect, self.speller, self.limit = dialect, Speller(tokenizer), dialect.limit

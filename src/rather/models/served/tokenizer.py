@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from rather.core.edits import Tokens
 from rather.core.errors import Outage, RatherError
-from rather.models.served.dialect import CONTROL, Dialect
-from rather.models.text.tokenizer import Token
+from rather.models.edits import Tokens
+from rather.models.served.dialects import CONTROL, Dialect
+from rather.models.text.encoding import Token
 
 _REMEMBERED = 1024
 _HELLO = [{"role": "user", "content": "a"}]

@@ -8,10 +8,10 @@ from functools import cached_property
 import regex
 
 from rather.core import units
-from rather.core.edits import Tokens
 from rather.core.errors import RatherError
 from rather.core.question import Question
 from rather.core.units import Unit
+from rather.models.edits import Tokens
 from rather.models.text.encoding import Encoded
 
 _MARK = regex.compile(r"[\p{P}|]")

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import regex
 
 from rather.core.errors import Outage, RatherError
-from rather.models.text.encoding import Piece, joined
-from rather.models.text.tokenizer import Tokenizer
+from rather.models.text.encoding import Piece, Tokenizer, joined
 
 Fields = Mapping[str, Any]
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from rather.core.edits import Tokens
 from rather.core.errors import RatherError
-from rather.models.text.spacing import Gap, gaps_after
-from rather.models.text.tokenizer import Tokenizer
+from rather.core.spacing import Gap, gaps_after
+from rather.models.edits import Tokens
+from rather.models.text.encoding import Tokenizer
 
 # Before an outcome, it forbids a space: "‿ing" goes on with the prompt's last word.
 JOIN = "‿"

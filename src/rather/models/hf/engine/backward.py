@@ -13,7 +13,7 @@ from rather.core import progress
 from rather.models.hf.engine import kernels, limits
 from rather.models.hf.engine.batches import SLOT_COST, by_length
 from rather.models.hf.engine.dual import forward_mode
-from rather.models.hf.engine.embeddings import Nudges, unreachable
+from rather.models.hf.engine.embeddings import Nudges
 from rather.models.hf.engine.forward import (
     Values,
     finite,
@@ -44,8 +44,6 @@ class Gradients(NamedTuple):
 
 def gradients(network: Network, jobs: Iterable[Job], reduce: Reduce) -> Iterator[Gradients]:
     """Each job's values, and its reduced gradients [output, token]."""
-    if not network.hides("zero"):  # then a token has a way in that no gradient here would see
-        raise unreachable(network.model)
     for window in windows(network, jobs, lambda job: job.probe.cost):
         longest = longest_row(job.probe for job in window)
         yield from within_memory(network, longest, partial(_run, network, window, reduce))

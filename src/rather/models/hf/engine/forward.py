@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rather.core import progress
-from rather.core.errors import RatherError
+from rather.core.errors import Outage, RatherError, out_of_memory
 from rather.models.hf.engine import limits
 from rather.models.hf.engine.batches import Batch, Line, by_length, line
 from rather.models.hf.engine.dual import forward_mode, with_tangent
@@ -70,10 +70,10 @@ def within_memory(network: Network, longest: int, work: Callable[[int], T]) -> T
             with network.session():
                 return work(budget)
         except (RuntimeError, MemoryError) as error:
-            if not limits.out_of_memory(error):
+            if not out_of_memory(error):
                 raise
             if budget <= longest:
-                raise RatherError(
+                raise Outage(
                     f"Out of memory on a single input of {longest:,} tokens. "
                     "Use a shorter input, a smaller `dtype` or a larger `device`."
                 ) from error

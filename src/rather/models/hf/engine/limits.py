@@ -85,9 +85,3 @@ def backward_limit(model: Any, batch_tokens: int) -> int:
     """Tokens in a pass that keeps every layer's activations for a gradient."""
     layers = getattr(model.config.get_text_config(), "num_hidden_layers", 12)
     return max(1, min(batch_tokens, int(batch_tokens * 4 // layers)))
-
-
-def out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(
-        sign in str(error).lower() for sign in ("out of memory", "allocate memory")
-    )

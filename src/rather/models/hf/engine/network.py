@@ -14,7 +14,7 @@ from typing import get_args
 import torch
 from torch import Tensor
 
-from rather.core.errors import RatherError
+from rather.core.errors import RatherError, out_of_memory
 from rather.models.hf.engine import kernels, limits, quantised
 from rather.models.hf.engine.batches import Batch
 from rather.models.hf.engine.borrowing import patch, stand_in
@@ -230,6 +230,6 @@ def _succeeds(trial: Callable[[], bool]) -> bool:
     try:
         return trial()
     except (RatherError, RuntimeError, ValueError, TypeError, LookupError, AttributeError) as error:
-        if limits.out_of_memory(error):
+        if out_of_memory(error):
             raise  # that says nothing of the model
         return False  # how a model declines is its own affair

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rather.core.edits import Tokens
+from rather.models.edits import Tokens
 
 
 class Row(NamedTuple):

@@ -1,3 +1,0 @@
-"""The release's number."""
-
-VERSION = "0.3.0"

@@ -1,1 +1,0 @@
-"""Do explanations point at the known evidence?"""

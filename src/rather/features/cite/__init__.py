@@ -1,1 +1,0 @@
-"""`rather cite`. The citing itself is `Model.cite`."""

@@ -1,1 +1,0 @@
-"""Which words does a language model confuse in both directions?"""

@@ -1,0 +1,1 @@
+"""How far explanations can be trusted: by known evidence, by removal, and by a planted feature."""

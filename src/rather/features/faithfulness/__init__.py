@@ -1,1 +1,0 @@
-"""Does a decision rest on the units that a method ranks first?"""

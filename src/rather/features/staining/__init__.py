@@ -1,1 +1,0 @@
-"""Do explanations recover a feature that was planted in the training data?"""

@@ -1,1 +1,0 @@
-"""What commands share: common options, and where results and messages go."""
