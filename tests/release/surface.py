@@ -1,9 +1,10 @@
-"""Lists the public surface. After adding to it, run `python -m tests.release.surface`."""
+"""Lists what the docs show of the public surface: `python -m tests.release.surface`, at a release."""
 
 import dataclasses
 import inspect
 import json
 import pkgutil
+import re
 import tempfile
 import typing
 from pathlib import Path
@@ -19,13 +20,23 @@ from rather.core.registry import FEATURES
 from rather.explorer.serve import build
 from rather.features.runs.reading import COLUMNS, Run, RunRow
 from rather.models.hf.loading import TASKS
+from rather.operations import Operations
 
 LISTING = Path(__file__).with_name("surface.txt")
 FORMATS = {name: home for feature in FEATURES for name, home in feature.formats.items()}
 # Users get these from the library, and never make them.
 RETURNED = (rather.Model, Run, RunRow, Candidate, Scored, rather.Prediction)
 _CONSTRUCTED = (rather.latent.Head,)
-_ONLY_FOR_THE_LIBRARY = {"FORMAT", "VERSION", "of", "flat", "checked", "changed"}
+ROOT = Path(__file__).parents[2]
+_DOCS = "".join(page.read_text("utf-8") for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
+_CODE = " ".join(re.findall(r"```.*?```|`.*?`", _DOCS, re.DOTALL))
+_WORDS = {*re.findall(r"\w+", _CODE), *re.findall(r"[\w-]+", _CODE)}
+
+
+def shown(item):
+    """Whether the docs' code has this name, or every call needs it."""
+    name = re.split("[=/]", item.lstrip("*"))[0].rpartition(":")[2]
+    return name in _WORDS or item.endswith("!")
 
 
 def parameters(function):
@@ -34,13 +45,12 @@ def parameters(function):
         if each.kind is each.VAR_POSITIONAL:
             yield "*"
         elif each.kind is each.VAR_KEYWORD:
-            yield "**"
             for options in typing.get_args(each.annotation):
-                yield from sorted(f"**{name}" for name in options.__optional_keys__)
+                yield from sorted(options.__optional_keys__)
         elif each.name != "self":
             name = each.name if each.kind is each.KEYWORD_ONLY else f"{place}:{each.name}"
             required = each.default is each.empty
-            yield name + ("!" if required else "=" if callable(each.default) else default(each))
+            yield name + ("!" if required else "" if each.default is None else default(each))
 
 
 def default(parameter):
@@ -56,7 +66,7 @@ def functions():
                 yield f"{module.__name__}.{name}()", parameters(value)
 
 
-def classes():
+def classes(listed):
     stored = [pkgutil.resolve_name(home) for name, home in FORMATS.items() if name != "job"]
     waiting, seen = [*RETURNED, *stored], set()
     while waiting:
@@ -69,9 +79,10 @@ def classes():
             [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
         )
         hints = typing.get_type_hints(kind)
-        waiting += [hints[name] for name in fields]
-        names = {*fields, *set(dir(kind)).difference(dir(tuple), _ONLY_FOR_THE_LIBRARY)}
-        names = sorted(name for name in names if not name.startswith("_"))
+        waiting += [hints[name] for name in fields if listed(name)]
+        names = {*fields, *set(dir(kind)).difference(dir(tuple), dir(Operations))}
+        names |= {"info", "labels"} if kind is rather.Model else set()
+        names = sorted(name for name in names if not name.startswith("_") and listed(name))
         yield kind.__name__, names
         for name in names:
             if inspect.isfunction(method := getattr(kind, name, None)):
@@ -82,7 +93,7 @@ def commands(command=None, name="rather"):
     command = command or typer.main.get_command(application())
     items, place = [], 0
     for each in command.params:
-        ending = "!" if each.required else default(each)
+        ending = "!" if each.required else ""
         if each.param_type_name == "argument":
             items.append(f"{(place := place + 1)}:{each.name}{ending}")
         else:
@@ -124,15 +135,16 @@ def default_of(field):
     return field.name + ("=" if field.default is dataclasses.MISSING else default(field))
 
 
-def current():
+def current(listed=lambda item: True):
     parts = (
         functions(),
-        sorted((n, list(i)) for n, i in classes()),
+        sorted((n, list(i)) for n, i in classes(listed)),
         choices(),
         commands(),
         routes(),
     )
-    return {name: list(items) for part in parts for name, items in part}
+    surface = {name: list(filter(listed, items)) for part in parts for name, items in part}
+    return {name: items for name, items in surface.items() if items}
 
 
 def released():
@@ -150,8 +162,7 @@ def breaks(old, new):
 
 
 if __name__ == "__main__":
-    surface = current()
-    if broken := breaks(released(), surface):
+    if broken := breaks(released(), current()):
         raise SystemExit("\n".join(broken))
-    lines = (f"{name} | {' '.join(items)}".rstrip() + "\n" for name, items in surface.items())
+    lines = (f"{name} | {' '.join(items)}\n" for name, items in current(shown).items())
     LISTING.write_text("".join(lines), "utf-8")

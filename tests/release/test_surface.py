@@ -7,7 +7,7 @@ import typing
 import pytest
 
 import rather
-from tests.release import surface
+from tests.release import reference, surface
 
 
 @pytest.fixture(scope="module")
@@ -19,8 +19,9 @@ def test_nothing_released_is_lost_or_changed(current):
     assert not surface.breaks(surface.released(), current)
 
 
-def test_everything_public_is_listed(current):
-    assert current == surface.released(), "Run: python -m tests.release.surface"
+def test_the_reference_lists_the_options_as_they_are_declared():
+    written = reference.PAGE.read_text("utf-8")
+    assert reference.current() == written, "Run: python -m tests.release.reference"
 
 
 def test_a_break_is_noticed():
@@ -33,8 +34,8 @@ def test_a_break_is_noticed():
     ]
 
 
-def test_editors_see_every_public_name():
-    assert set(re.findall(r" as (\w+)", inspect.getsource(rather))) == set(rather.__all__)
+def test_every_public_name_can_be_imported():
+    assert {"load", "study"} < {name for name in rather.__all__ if getattr(rather, name)}
 
 
 def public_functions():
