@@ -11,7 +11,7 @@ import torch
 
 from rather.models.decision import Decision
 from rather.models.hf.backend import NetworkBackend
-from rather.models.hf.engine.backward import Job, _Graph
+from rather.models.hf.engine.backward import Goal, _Graph
 from rather.models.readout import Readout, Scores
 
 METHODS = ("erasure", "input-x-gradient", "gradient-norm")
@@ -52,7 +52,7 @@ def _batch(
     erasures = [np.stack([next(erased) for _ in d.units]) for d in decisions]
 
     jobs = [
-        Job(backend.probe(query(d, ())), d.readout.scalars, 1, len(d.encoded.tokens))
+        Goal(backend.probe(query(d, ())), d.readout.scalars, 1, len(d.encoded.tokens))
         for d in decisions
     ]
     with backend.network.session(), torch.enable_grad():

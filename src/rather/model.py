@@ -101,7 +101,7 @@ class Model(Operations):
         if isinstance(questions, str | Mapping) or not isinstance(questions, Iterable):
             raise RatherError("explain_many takes a list of questions. For one, use explain.")
         Settings.of(options)  # a bad option is everyone's fault, and is refused at once
-        asked = (_question(item, options) for item in questions)
+        asked = (_question(question, options) for question in questions)
         answers = attempts(lambda some: self.explain_questions(some, quick=True), asked, WINDOW)
 
         def checked_answers() -> Iterator[Explanation]:
@@ -317,8 +317,8 @@ def _warn_unused(call: str, names: Iterable[str], stacklevel: int = 4) -> None:
         warnings.warn(f"`{name}` does nothing in {call} here. Leave it out.", stacklevel=stacklevel)
 
 
-def _question(item: object, options: Mapping[str, Any]) -> Question | RatherError:
-    arguments = item if isinstance(item, Mapping) and "role" not in item else {"input": item}
+def _question(given: object, options: Mapping[str, Any]) -> Question | RatherError:
+    arguments = given if isinstance(given, Mapping) and "role" not in given else {"input": given}
     if "input" not in arguments:
         return RatherError(
             'Each question needs an input: {"input": ..., "fact": ..., "foil": ...}.'

@@ -114,7 +114,7 @@ class Citation(Result):
     warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        shapes = {each.shape for each in (self.scores, *(claim.scores for claim in self.claims))}
+        shapes = {row.shape for row in (self.scores, *(claim.scores for claim in self.claims))}
         if shapes != {(len(self.units),), (len(self.screened),)} or len(shapes) > 1:
             raise ValueError("there must be one score for each unit")
         self.explanation()  # it checks that the units are spans of the documents
@@ -132,17 +132,17 @@ class Citation(Result):
 
     def explanation(self, claim: Claim | None = None) -> Explanation:
         """The scores of the whole answer or of one claim, as an ordinary explanation."""
-        own, foil = claim or self, None if claim else self.foil_log_probability
-        rest = math.log(max(-math.expm1(own.log_probability), 1e-12))
+        cited, foil = claim or self, None if claim else self.foil_log_probability
+        rest = math.log(max(-math.expm1(cited.log_probability), 1e-12))
         return Explanation(
             fact=claim.text if claim else self.answer,
             foil=str(REST if claim or self.foil is None else self.foil),
-            margin=own.log_probability - (rest if foil is None else foil),
-            fact_probability=math.exp(own.log_probability),
+            margin=cited.log_probability - (rest if foil is None else foil),
+            fact_probability=math.exp(cited.log_probability),
             foil_probability=math.exp(rest if foil is None else foil),
             segments=self.segments,
             units=self.units,
-            scores=np.asarray(own.scores),
+            scores=np.asarray(cited.scores),
             prompt=self.prompt,
             model=self.model,
             settings=self.settings.but(contrastive=foil is not None),
@@ -164,7 +164,7 @@ def has_sources(citation: Citation, claim: Claim | None = None) -> bool:
     # A likely answer, such as "Yes", has little room to rise: its sources lower the foil instead.
     likely = citation.foil is not None and citation.log_probability > math.log(0.5)
     moved = likely and bool(citation.scores.max() >= SUPPORT)
-    return moved or any(each.supported for each in citation.claims)
+    return moved or any(c.supported for c in citation.claims)
 
 
 def credited(citation: Citation, claim: Claim | None = None) -> Explanation:
@@ -173,6 +173,6 @@ def credited(citation: Citation, claim: Claim | None = None) -> Explanation:
     scores = explanation.scores
     if not has_sources(citation, claim):
         scores = scores.clip(max=0) * explanation.settings.contrastive + 0.0
-    elif claim is None and any(each.supported for each in citation.claims):
-        scores = scores - sum(each.scores for each in citation.claims if not each.supported)
+    elif claim is None and any(c.supported for c in citation.claims):
+        scores = scores - sum(c.scores for c in citation.claims if not c.supported)
     return replace(explanation, scores=scores)

@@ -61,15 +61,15 @@ def cite(
     repeated = len(documents.question) + len(answer) + len(foil or "")
     blocks = passages(documents.units, max(PASSAGE_CHARACTERS, 2 * repeated))
     # Two contexts are kept back: for the drop, and for asking again.
-    found = find_sources(scorer.targets, blocks, foil is not None, budget and budget - 2)
-    top = np.argsort(-found.scores[0], kind="stable")[:_DROPPED].tolist()
+    sources = find_sources(scorer.targets, blocks, foil is not None, budget and budget - 2)
+    top = np.argsort(-sources.scores[0], kind="stable")[:_DROPPED].tolist()
     nothing = frozenset[int]()
     full, _, dropped = scorer.targets([everything, nothing, everything.difference(top)])
     noise = None if backend.repeatable else scorer.noise(everything)
-    if noise and noise > 0.1 * np.abs(found.scores[0]).max():
+    if noise and noise > 0.1 * np.abs(sources.scores[0]).max():
         warnings.append(f"Asked again, the model's answer moves by {noise:.2g}, as scores may.")
 
-    foils = [each[1] for kept, each in scorer.seen.items() if kept]
+    foils = [log_p[1] for kept, log_p in scorer.seen.items() if kept]
     answer_log_p, foil_log_p, *_ = scorer.seen[everything].tolist()
     prompt = scorer.encoded.prompt or whole.texts[0]
     tokens = scorer.tokens(everything), scorer.tokens(nothing)
@@ -80,16 +80,16 @@ def cite(
         generated=generated,
         segments=documents.segments,
         units=documents.units,
-        scores=found.scores[0],
-        screened=tuple(found.screened.tolist()),
-        estimated=not found.exact,
+        scores=sources.scores[0],
+        screened=tuple(sources.screened.tolist()),
+        estimated=not sources.exact,
         log_probability=answer_log_p,
         foil_log_probability=None if foil is None else foil_log_p,
         foil_raised=None if foil is None else scorer.raises_the_foil(foils, blocks),
         drop=float(full[0] - dropped[0]),
         claims=tuple(
             weighed(*claim, prompt)
-            for claim in zip(scorer.claims, found.scores[1:], *tokens, strict=True)
+            for claim in zip(scorer.claims, sources.scores[1:], *tokens, strict=True)
         ),
         prompt=prompt,
         passes=len(scorer.seen) + (noise is not None),
@@ -135,9 +135,9 @@ class _Scorer:
 
     def targets(self, contexts: Sequence[Context]) -> Scores:
         """[context, target]: the explained scalar, then each claim's log-probability."""
-        new = [each for each in dict.fromkeys(contexts) if each not in self.seen]
+        new = [kept for kept in dict.fromkeys(contexts) if kept not in self.seen]
         self.seen.update(zip(new, self._run(new), strict=True))
-        return self._explained(np.array([self.seen[each] for each in contexts]))
+        return self._explained(np.array([self.seen[kept] for kept in contexts]))
 
     def tokens(self, context: Context) -> list[Scores]:
         """For each claim, its tokens' log-probabilities in a context that was run."""
@@ -148,10 +148,10 @@ class _Scorer:
             np.ptp(self._explained(np.array([*self._run([context]), self.seen[context]]))[:, 0])
         )
 
-    def raises_the_foil(self, found: Sequence[float], blocks: Sequence[Context]) -> bool:
-        alone = [self.seen[each][1] for each in blocks if each in self.seen]
+    def raises_the_foil(self, foils: Sequence[float], blocks: Sequence[Context]) -> bool:
+        alone = [self.seen[block][1] for block in blocks if block in self.seen]
         usual = np.median(alone) if len(alone) > 3 else -np.inf
-        return bool(max(found) - max(self.seen[frozenset()][1], usual) >= SUPPORT)
+        return bool(max(foils) - max(self.seen[frozenset()][1], usual) >= SUPPORT)
 
     def _explained(self, table: Scores) -> Scores:
         scalar = table[:, 0] - table[:, 1] if self._contrastive else table[:, 0]
@@ -161,9 +161,9 @@ class _Scorer:
         progress.expect(len(contexts))
         prompts = (self._documents.asked(self._template, kept, self._options) for kept in contexts)
         inputs = map(self._backend.encode, prompts)
-        answers = self._backend.values(Query(each, self._readout.full) for each in inputs)
-        found = (self._readout.log_probabilities(torch.from_numpy(v).double()) for v in answers)
-        return [np.append(each.fact[0], each.foil) for each in found]
+        answers = self._backend.values(Query(encoded, self._readout.full) for encoded in inputs)
+        log_ps = (self._readout.log_probabilities(torch.from_numpy(v).double()) for v in answers)
+        return [np.append(log_p.fact[0], log_p.foil) for log_p in log_ps]
 
     def _sentences(self, answer: str, ids: Tokens) -> tuple[list[str], list[int]]:
         """The claims, and the tokens at which they start."""

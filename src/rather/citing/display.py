@@ -32,7 +32,7 @@ def panes(citation: Citation, excerpts: bool = False) -> list[tuple[doc.Phrase, 
     """For the whole answer and then each claim: its name, and its sources, all on one scale."""
     parts = [None, *citation.claims] if citation.claims[1:] else [None]
     shown = [credited(citation, part) for part in parts]
-    full = max(float(abs(each.scores).max()) for each in shown)
+    full = max(float(abs(cited.scores).max()) for cited in shown)
     return [
         (_name(citation, part), [*_lack(citation, part), *_pane(explanation, full, excerpts)])
         for part, explanation in zip(parts, shown, strict=True)
@@ -71,7 +71,7 @@ def opening(citation: Citation) -> list[doc.Block]:
 
 
 def _name(citation: Citation, claim: Claim | None) -> doc.Phrase:
-    mixed = len({each.supported for each in citation.claims}) > 1
+    mixed = len({c.supported for c in citation.claims}) > 1
     whole = "The supported claims together" if mixed else "The whole answer"
     name = doc.Words(claim.text) if claim else whole
     if not has_sources(citation, claim):
@@ -84,9 +84,9 @@ def _lack(citation: Citation, claim: Claim | None) -> list[doc.Block]:
         return []
     claims = [claim] if claim else citation.claims
     why = "make this hardly any likelier"
-    if unfound := dict.fromkeys(word for one in claims for word in one.unfound):
+    if unfound := dict.fromkeys(word for c in claims for word in c.unfound):
         why = f"do not mention {', '.join(unfound)}"
-    elif max(one.support for one in claims) >= SUPPORT:
+    elif max(c.support for c in claims) >= SUPPORT:
         why = "account for only some of these words"
     return [doc.Paragraph(f"Unsupported: the documents {why}.", "strong")]
 
@@ -104,9 +104,9 @@ def _pane(explanation: Explanation, full: float, excerpts: bool) -> list[doc.Blo
 
 def _sources(explanation: Explanation) -> doc.Table:
     ranked, scale = explanation.top(len(explanation.units)), abs(explanation.scores).max()
-    listed = [each for each in ranked[:_LISTED] if each.score > _WORTH * scale]
+    listed = [source for source in ranked[:_LISTED] if source.score > _WORTH * scale]
     if explanation.settings.contrastive:
-        listed += [each for each in ranked[-_LISTED:] if each.score < -_WORTH * scale]
+        listed += [source for source in ranked[-_LISTED:] if source.score < -_WORTH * scale]
     rows = [
         (
             (doc.Words(number(score, scale), "fact" if score > 0 else "foil"),),
@@ -122,11 +122,11 @@ def notes(citation: Citation) -> list[doc.Note]:
     scores = "A score is the unit's mean effect, with other units missing at random."
     if citation.estimated:
         scores = f"Estimates from {counted(citation.passes, 'prompt')}. {scores}"
-    found = doc.noted(Answer="The model wrote it." if citation.generated else "", Scores=scores)
+    noted = doc.noted(Answer="The model wrote it." if citation.generated else "", Scores=scores)
     if screened := sum(citation.screened):
         some = f"{screened:,} of {counted(len(citation.units), 'unit')}"
-        found.append(doc.Note("Screened", f"{some} score 0 untested: their passages did little."))
-    return found + wording.noise_named(citation.noise)
+        noted.append(doc.Note("Screened", f"{some} score 0 untested: their passages did little."))
+    return noted + wording.noise_named(citation.noise)
 
 
 def _provenance(citation: Citation) -> list[doc.Note]:

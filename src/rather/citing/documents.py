@@ -82,11 +82,11 @@ class Documents:
                 "Give fewer."
             )
         self._titles = [document.heading for document in given]
-        self.segments = tuple(map(Segment, names_of(given), (each.text for each in given)))
+        self.segments = tuple(map(Segment, names_of(given), (doc.text for doc in given)))
         self.units = tuple(
             Unit.of(self.segments, n, *span)
-            for n, each in enumerate(self.segments)
-            for span in units.split(unwrapped(each.text), unit)
+            for n, segment in enumerate(self.segments)
+            for span in units.split(unwrapped(segment.text), unit)
         )
         if not self.units:
             raise RatherError("There are no documents, or all are empty. Give some with text.")
@@ -109,12 +109,12 @@ class Documents:
 
         def filled(text: object) -> Any:
             return (
-                _FIELD.sub(lambda found: fields[found[1]], text) if isinstance(text, str) else text
+                _FIELD.sub(lambda match: fields[match[1]], text) if isinstance(text, str) else text
             )
 
         if isinstance(template, str):
             return str(filled(template))
-        return [{**each, "content": filled(text_of(each.get("content")))} for each in template]
+        return [{**turn, "content": filled(text_of(turn.get("content")))} for turn in template]
 
     def asked(
         self, template: Template, kept: Collection[int], options: Mapping[str, Any]

@@ -47,14 +47,14 @@ class Sources(NamedTuple):
 
 def passages(units: Sequence[Unit], characters: int) -> list[Context]:
     """Runs of similar length within one document, of about so many characters at most."""
-    found = []
+    blocks = []
     for _, run in itertools.groupby(range(len(units)), lambda n: units[n].segment):
-        own = list(run)
-        start, size = units[own[0]].start, units[own[-1]].end - units[own[0]].start
+        indices = list(run)
+        start, size = units[indices[0]].start, units[indices[-1]].end - units[indices[0]].start
         count = max(1, round(size / characters))
-        parts = {n: (units[n].start - start) * count // size for n in own}
-        found += [frozenset(part) for _, part in itertools.groupby(own, parts.get)]
-    return found
+        parts = {n: (units[n].start - start) * count // size for n in indices}
+        blocks += [frozenset(part) for _, part in itertools.groupby(indices, parts.get)]
+    return blocks
 
 
 def find_sources(
@@ -79,7 +79,7 @@ def find_sources(
 
     size = sum(map(len, blocks))
     scores = np.zeros((values.shape[1], size))
-    scores[:, units] = [_effects(present, each, exhaustive) for each in values.T]
+    scores[:, units] = [_effects(present, column, exhaustive) for column in values.T]
     return Sources(scores, ~np.isin(np.arange(size), units), exhaustive and len(units) == size)
 
 
@@ -113,18 +113,18 @@ def _screen(
     wide = max(_KEPT, (spare or 0) // 10)
     counts = [wide - 1 if signed else wide, *[1] * (targets - 1), *[wide - 1] * signed]
     kept: set[int] = set()
-    for own, count in zip(gains.T, counts, strict=True):
-        order = np.argsort(-own, kind="stable")
+    for gain, count in zip(gains.T, counts, strict=True):
+        order = np.argsort(-gain, kind="stable")
         kept.update(order[:count].tolist())
-        if own.max() >= 1:
-            kept.update(n for n in order[:_MOST_COPIES].tolist() if own[n] >= 0.7 * own.max())
+        if gain.max() >= 1:
+            kept.update(n for n in order[:_MOST_COPIES].tolist() if gain[n] >= 0.7 * gain.max())
 
     # What a passage adds after the earlier ones, beyond what it gives alone, it owes to a partner.
     owed = (steps - alone.clip(min=0) - notable)[:, :targets]
     later, target = map(int, np.unravel_index(owed.argmax(), owed.shape))
     if owed.max() <= 0 or not later or (spare is not None and spare - later < _FEWEST_SUBSETS):
         return [blocks[n] for n in kept], 0
-    pairs = measure([each | blocks[later] for each in blocks[:later]])[:, target]
+    pairs = measure([block | blocks[later] for block in blocks[:later]])[:, target]
     kept |= {later, int((pairs - alone[:later, target].clip(min=0)).argmax())}
     return [blocks[n] for n in kept], later
 
@@ -172,4 +172,4 @@ def _effects(present: NDArray[np.bool_], values: Scores, exhaustive: bool) -> Sc
     centred = present.astype(np.float64) - 0.5
     strong = np.argsort(-np.abs(fitted(centred)), kind="stable")[:_INTERACTING]
     pairs = [centred[:, a] * centred[:, b] for a, b in itertools.combinations(strong, 2)]
-    return fitted(np.column_stack([centred, *(2 * each for each in pairs)]))
+    return fitted(np.column_stack([centred, *(2 * pair for pair in pairs)]))

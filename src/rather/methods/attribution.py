@@ -53,7 +53,7 @@ def attribute(decisions: Sequence[Decision], quick: bool = False) -> list[Attrib
     score_unedited(decisions)
     spelling(decisions)
     noise(decisions, [float(np.abs(done[decision].scores).max()) for decision in decisions])
-    sign(decisions, [(done[each].units, done[each].scores[0]) for each in decisions])
+    sign(decisions, [(done[d].units, done[d].scores[0]) for d in decisions])
     return [done[decision] for decision in decisions]
 
 
@@ -65,21 +65,21 @@ def spelling(decisions: Sequence[Decision]) -> None:
         # An outcome is no likelier than its first token, which was read for free.
         firsts = decision.readout.watched(decision.unedited)
         for other, first in zip(decision.sides.respellings, firsts, strict=True):
-            found = decision.log_probabilities
-            own = float(found.alone[0] if other.foil is None else found.foil[other.foil])
+            log_p = decision.log_probabilities
+            typed = float(log_p.alone[0] if other.foil is None else log_p.foil[other.foil])
             if len(other.ids) == 1:
-                _compare(decision, other, first - own)
-            elif first - own > math.log(FAR_LIKELIER) and not _is_capped(decision):
+                _compare(decision, other, first - typed)
+            elif first - typed > math.log(FAR_LIKELIER) and not _is_capped(decision):
                 event = begins_with([other.ids])
                 readout = Readout(Contrast(event, [event], softmax=True), Settings())
-                suspects.append((decision, other, own, readout))
+                suspects.append((decision, other, typed, readout))
     if not suspects:
         return
     progress.expect(len(suspects))
     answers = decisions[0].backend.values(Query(d.encoded, r.full) for d, _, _, r in suspects)
-    for (decision, other, own, readout), values in zip(suspects, answers, strict=True):
+    for (decision, other, typed, readout), values in zip(suspects, answers, strict=True):
         whole = readout.log_probabilities(torch.from_numpy(values).double()).alone
-        _compare(decision, other, float(whole[0]) - own)
+        _compare(decision, other, float(whole[0]) - typed)
 
 
 def _compare(decision: Decision, other: Respelling, log_ratio: float) -> None:
@@ -137,8 +137,8 @@ def sign(decisions: Sequence[Decision], scored: Sequence[tuple[Sequence[Unit], S
         deleted = list(scores_of(twins, [[[unit]] for _, unit, _ in asked]))
     except RatherError:  # nothing readable was left of some input
         if len(decisions) > 1:
-            for decision, own in zip(decisions, scored, strict=True):
-                sign([decision], [own])
+            for decision, measured in zip(decisions, scored, strict=True):
+                sign([decision], [measured])
         return
     for (decision, unit, score), (after,) in zip(asked, deleted, strict=True):
         fall = float(decision.unedited_scalars[0] - after[0])

@@ -69,12 +69,12 @@ def best_swaps(decisions: Sequence[Decision]) -> Iterator[Swaps]:
         for d, ids in zip(decisions, nominees, strict=True)
     ]
     edits = [
-        [Swap(d.alignment.copies(n), id_) for n, id_ in own]
-        for d, own in zip(decisions, trials, strict=True)
+        [Swap(d.alignment.copies(n), id_) for n, id_ in swaps]
+        for d, swaps in zip(decisions, trials, strict=True)
     ]
-    for ids, own, tried in zip(nominees, trials, _falls(decisions, edits), strict=True):
+    for ids, swaps, tried in zip(nominees, trials, _falls(decisions, edits), strict=True):
         falls = np.zeros(ids.shape)
-        for (n, id_), fall in zip(own, tried, strict=True):
+        for (n, id_), fall in zip(swaps, tried, strict=True):
             falls[:, n] += (ids[:, n] == id_) * fall[:, None]
         yield Swaps(falls.max(2), np.take_along_axis(ids, falls.argmax(2)[..., None], 2)[..., 0])
 
@@ -82,10 +82,10 @@ def best_swaps(decisions: Sequence[Decision]) -> Iterator[Swaps]:
 def _falls(decisions: Sequence[Decision], edits: Sequence[Sequence[Edit]]) -> Iterator[Scores]:
     """For each decision, the fall in the score [edit, foil]."""
     asked = list(zip(decisions, edits, strict=True))
-    progress.expect(sum(len(own) + 1 for own in edits))
+    progress.expect(sum(len(group) + 1 for group in edits))
     values = decisions[0].backend.values(
-        Query(d.encoded, d.readout.lean, edit) for d, own in asked for edit in (None, *own)
+        Query(d.encoded, d.readout.lean, edit) for d, group in asked for edit in (None, *group)
     )
-    for decision, own in asked:
-        scores = decision.scalars(np.stack([next(values) for _ in range(len(own) + 1)]))
+    for decision, group in asked:
+        scores = decision.scalars(np.stack([next(values) for _ in range(len(group) + 1)]))
         yield scores[0] - scores[1:]

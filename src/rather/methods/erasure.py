@@ -31,13 +31,13 @@ def attribute(decisions: Sequence[Decision]) -> Iterator[Attribution]:
         if decision in scores:
             yield Attribution(decision.units, (scores[decision][0] - scores[decision][1:]).T)
             continue
-        found, _ = refine(decision, budget := decision.budget or 0)
+        refined, _ = refine(decision, budget := decision.budget or 0)
         decision.warn(
             f"The input has {len(decision.units):,} units, so erasure went from passages to their "
             f"parts in {budget} passes. Those that mattered less are scored whole. "
             f"`budget={decision.cost(len(decision.units) + 1)}` scores every unit."
         )
-        yield found
+        yield refined
 
 
 def _over_budget(decision: Decision) -> bool:
@@ -45,7 +45,7 @@ def _over_budget(decision: Decision) -> bool:
     return budget is not None and len(decision.units) + 1 > budget
 
 
-class _Passage(NamedTuple):
+class _ErasedRun(NamedTuple):
     """A run of the decision's units, and the drop in score when they are erased as one."""
 
     indices: range
@@ -82,7 +82,7 @@ def refine(decision: Decision, budget: int) -> tuple[Attribution, int]:
 
     progress.expect(budget)
     whole, *erased = decision.scores([(), *([span(run)] for run in runs)], bounds=True)
-    waiting = [_Passage(run, whole - score) for run, score in zip(runs, erased, strict=True)]
+    waiting = [_ErasedRun(run, whole - score) for run, score in zip(runs, erased, strict=True)]
     final, spent = [], 1 + len(runs)
     while waiting and budget - spent >= 2:
         parent = waiting.pop(max(range(len(waiting)), key=lambda n: waiting[n].effect))
@@ -90,7 +90,7 @@ def refine(decision: Decision, budget: int) -> tuple[Attribution, int]:
         if len(parent.indices) > 1:
             runs = _cut(parent.indices, min(_BRANCHES, budget - spent), strengths)
             drops = whole - decision.scores([[span(run)] for run in runs], bounds=True)
-            parts = list(map(_Passage, runs, drops))
+            parts = list(map(_ErasedRun, runs, drops))
             spent += len(runs)
         if not parts or sum(part.effect for part in parts) < _REDUNDANT * parent.effect:
             final.append(parent)

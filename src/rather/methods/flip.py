@@ -33,7 +33,7 @@ def find_flip(
     `known` is its attribution by erasure, whose passes are reused and lie outside the budget.
     The flip erases at `most` that many units.
     """
-    search, margin = _Search(decision, budget, known, most), float(decision.margins[0])
+    search, margin = _FlipSearch(decision, budget, known, most), float(decision.margins[0])
     units = search.run() if margin >= 0 else ()
     after, deleted = search.erased[frozenset(units)], search.deleted.get(frozenset(units))
     if not known:
@@ -61,7 +61,7 @@ def find_flip(
     )
 
 
-class _Search:
+class _FlipSearch:
     def __init__(
         self, decision: Decision, budget: int, known: Attribution | None, most: float
     ) -> None:
@@ -135,9 +135,9 @@ class _Search:
             units = [unit for unit in units if frozenset([unit]) in self.erased]
         elif len(units) >= self._budget and isinstance(decision.settings.unit, str):
             # Too many to try each: half of the budget finds the ones that matter.
-            found, spent = refine(decision, max(3, self._budget // 2))
+            refined, spent = refine(decision, max(3, self._budget // 2))
             self.spent += spent - 1
-            drops = dict(zip(found.units, found.scores[0], strict=True))
+            drops = dict(zip(refined.units, refined.scores[0], strict=True))
             units = [unit for unit in units if unit in drops]
             self.erased.update((frozenset([unit]), float(margin - drops[unit])) for unit in units)
         after = self._by_erasure([(unit,) for unit in units])

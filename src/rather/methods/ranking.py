@@ -55,21 +55,22 @@ class Ranking:
         )
         return replace(self._query, fact=fact, foil=foil)
 
-    def named(self, result: Explanation) -> Explanation:
+    def named(self, explained: Explanation) -> Explanation:
         """`result`, with each side that is a document called by its name."""
         sides: dict[str, Any] = {
-            side: self._names.get(text := getattr(result, side), text) for side in ("fact", "foil")
+            side: self._names.get(text := getattr(explained, side), text)
+            for side in ("fact", "foil")
         }
-        flip = result.flip and replace(result.flip, **sides)
-        warnings = tuple(dict.fromkeys([*self.warnings, *result.warnings]))
-        return replace(result, flip=flip, warnings=warnings, **sides)
+        flip = explained.flip and replace(explained.flip, **sides)
+        warnings = tuple(dict.fromkeys([*self.warnings, *explained.warnings]))
+        return replace(explained, flip=flip, warnings=warnings, **sides)
 
     def _ranked(self, given: Any) -> list[Ranked]:
         documents, skipped = read_documents(given, **self._files)
         texts = {
-            name: f"{each.title}\n{each.text}".strip()
-            for name, each in zip(names_of(documents), documents, strict=True)
-            if each.text.strip()
+            name: f"{document.title}\n{document.text}".strip()
+            for name, document in zip(names_of(documents), documents, strict=True)
+            if document.text.strip()
         }
         if not texts:
             raise RatherError("There are no documents, or all are empty. Give some with text.")
@@ -81,7 +82,7 @@ class Ranking:
                 raise type(error)(f"With {name!r}: {error}") from None
         self.warnings += [*skipped, *warnings_of(self._ranker, inputs)]
         scores = self._ranker.score_each(inputs).tolist()
-        return sorted(map(Ranked, texts, scores, texts.values()), key=lambda each: -each.score)
+        return sorted(map(Ranked, texts, scores, texts.values()), key=lambda ranked: -ranked.score)
 
     def _text(self, side: object) -> object:
         if self.documents and isinstance(side, str | os.PathLike):

@@ -22,81 +22,81 @@ UNLIKELY_TEXT = 1e-5
 SATURATED = 7.0
 
 
-def explanation(decision: Decision, found: Attribution) -> Explanation:
-    sides, log_p, errors = decision.sides, decision.log_probabilities, found.completeness_errors
+def explanation(decision: Decision, scored: Attribution) -> Explanation:
+    sides, log_p, errors = decision.sides, decision.log_probabilities, scored.completeness_errors
     return Explanation(
-        **_record(decision, found, _doubts(decision)),
+        **_record(decision, scored, _doubts(decision)),
         foil=sides.foils[0],
         foil_ids=sides.foil_ids[0],
         foil_tokens=tuple(map(decision.backend.token_texts, sides.foil_ids[0])),
         margin=float(decision.margins[0]),
         fact_probability=math.exp(log_p.fact[0]),
         foil_probability=math.exp(log_p.foil[0]),
-        scores=found.scores[0],
-        bounds=next(iter(_bounds(decision, found)), ()),
-        swaps=tuple(found.swaps),
-        standard_errors=None if found.standard_errors is None else found.standard_errors[0],
+        scores=scored.scores[0],
+        bounds=next(iter(_bounds(decision, scored)), ()),
+        swaps=tuple(scored.swaps),
+        standard_errors=None if scored.standard_errors is None else scored.standard_errors[0],
         completeness_error=None if errors is None else float(errors[0]),
     )
 
 
-def foil_matrix(decision: Decision, found: Attribution) -> FoilMatrix:
+def foil_matrix(decision: Decision, scored: Attribution) -> FoilMatrix:
     return FoilMatrix(
-        **_record(decision, found, []),
+        **_record(decision, scored, []),
         foils=tuple(decision.sides.foils),
         foil_ids=tuple(decision.sides.foil_ids),
         margins=decision.margins,
         fact_probabilities=decision.log_probabilities.fact.exp().numpy(),
         foil_probabilities=decision.log_probabilities.foil.exp().numpy(),
-        scores=np.ascontiguousarray(found.scores),
-        completeness_errors=found.completeness_errors,
-        standard_errors=found.standard_errors,
-        bounds=_bounds(decision, found),
+        scores=np.ascontiguousarray(scored.scores),
+        completeness_errors=scored.completeness_errors,
+        standard_errors=scored.standard_errors,
+        bounds=_bounds(decision, scored),
     )
 
 
-def rivals_matrix(found: Sequence[Explanation]) -> FoilMatrix:
+def rivals_matrix(rivals: Sequence[Explanation]) -> FoilMatrix:
     """A ranker's explanations of one fact as one matrix, with a segment for each foil."""
-    first, shared = found[0], len(found[0].segments) - 1
+    first, shared = rivals[0], len(rivals[0].segments) - 1
 
     def placed(row: int, units: Sequence[Unit]) -> list[Unit]:
         return [replace(u, segment=shared + row) if u.segment == shared else u for u in units]
 
     def united(name: str) -> tuple[Unit, ...]:
-        each = (unit for n, e in enumerate(found) for unit in placed(n, getattr(e, name)))
-        return tuple(dict.fromkeys(each))
+        merged = (unit for n, e in enumerate(rivals) for unit in placed(n, getattr(e, name)))
+        return tuple(dict.fromkeys(merged))
 
     columns = {unit: n for n, unit in enumerate(united("units"))}
-    scores, spread = np.zeros((2, len(found), len(columns)))
-    for n, each in enumerate(found):
-        own = [columns[unit] for unit in placed(n, each.units)]
-        scores[n, own] = each.scores
-        spread[n, own] = 0 if each.standard_errors is None else each.standard_errors
+    scores, spread = np.zeros((2, len(rivals), len(columns)))
+    for n, rival in enumerate(rivals):
+        places = [columns[unit] for unit in placed(n, rival.units)]
+        scores[n, places] = rival.scores
+        spread[n, places] = 0 if rival.standard_errors is None else rival.standard_errors
     record = {field.name: getattr(first, field.name) for field in fields(Record)}
     record |= {
-        "segments": (*first.segments[:shared], *(each.segments[-1] for each in found)),
+        "segments": (*first.segments[:shared], *(e.segments[-1] for e in rivals)),
         "units": tuple(columns),
         "cut": united("cut"),
-        "warnings": tuple(dict.fromkeys(text for each in found for text in each.warnings)),
+        "warnings": tuple(dict.fromkeys(text for e in rivals for text in e.warnings)),
     }
-    errors = [each.completeness_error for each in found]
+    errors = [e.completeness_error for e in rivals]
     return FoilMatrix(
         **record,
-        foils=tuple(each.foil for each in found),
-        foil_ids=((),) * len(found),
-        margins=np.array([each.margin for each in found]),
-        fact_probabilities=np.array([each.fact_probability for each in found]),
-        foil_probabilities=np.array([each.foil_probability for each in found]),
+        foils=tuple(e.foil for e in rivals),
+        foil_ids=((),) * len(rivals),
+        margins=np.array([e.margin for e in rivals]),
+        fact_probabilities=np.array([e.fact_probability for e in rivals]),
+        foil_probabilities=np.array([e.foil_probability for e in rivals]),
         scores=scores,
         completeness_errors=None if None in errors else np.array(errors),
         standard_errors=spread if spread.any() else None,
     )
 
 
-def _bounds(decision: Decision, found: Attribution) -> tuple[tuple[Bound | None, ...], ...]:
+def _bounds(decision: Decision, scored: Attribution) -> tuple[tuple[Bound | None, ...], ...]:
     """[foil][unit], or nothing if every score is exact."""
-    intervals = [decision.intervals.get(frozenset([unit])) for unit in found.units]
-    if all(each is None for each in intervals):
+    intervals = [decision.intervals.get(frozenset([unit])) for unit in scored.units]
+    if all(ends is None for ends in intervals):
         return ()
 
     def bound(interval: Scores | None, foil: int) -> Bound | None:
@@ -105,12 +105,12 @@ def _bounds(decision: Decision, found: Attribution) -> tuple[tuple[Bound | None,
         high, low = (float(decision.unedited_scalars[foil] - end) for end in interval[:, foil])
         return low if math.isfinite(low) else None, high if math.isfinite(high) else None
 
-    return tuple(tuple(bound(each, n) for each in intervals) for n in range(decision.readout.size))
+    return tuple(tuple(bound(ends, n) for ends in intervals) for n in range(decision.readout.size))
 
 
-def _record(decision: Decision, found: Attribution, doubts: list[str]) -> dict[str, Any]:
+def _record(decision: Decision, scored: Attribution, doubts: list[str]) -> dict[str, Any]:
     backend, encoded, log_p = decision.backend, decision.encoded, decision.log_probabilities
-    if not (np.isfinite(found.scores).all() and np.isfinite(decision.margins).all()):
+    if not (np.isfinite(scored.scores).all() and np.isfinite(decision.margins).all()):
         raise RatherError("The model rules out one of the outcomes entirely. Choose another.")
     if (share := math.exp(log_p.given[0])) < UNLIKELY_LABEL:
         doubts.append(
@@ -132,7 +132,7 @@ def _record(decision: Decision, found: Attribution, doubts: list[str]) -> dict[s
         "fact_tokens": tuple(map(backend.token_texts, decision.sides.fact_ids)),
         "chosen": decision.chosen,
         "segments": encoded.question.segments,
-        "units": tuple(found.units),
+        "units": tuple(scored.units),
         "cut": encoded.cut,
         "asked": encoded.question.marks,
         "prompt": encoded.prompt,

@@ -28,9 +28,9 @@ def attribute(decisions: Sequence[Decision]) -> Iterator[Attribution]:
     for decision, design, scores in zip(decisions, designs, measured, strict=True):
         values, errors = design.estimate(scores)
         place = {unit: n for n, unit in enumerate(_players(decision))}
-        own = [place[_player(decision, unit)] for unit in decision.units]
-        spread = None if errors is None else errors[:, own]
-        yield Attribution(decision.units, values[:, own], standard_errors=spread)
+        players = [place[_player(decision, unit)] for unit in decision.units]
+        spread = None if errors is None else errors[:, players]
+        yield Attribution(decision.units, values[:, players], standard_errors=spread)
 
 
 def _player(decision: Decision, unit: Unit) -> Unit:
@@ -68,7 +68,7 @@ class _Sampled:
         random = np.random.default_rng(0)
         drawn = (random.permutation(len(units)) for _ in range(pairs))
         self._orders: NDArray[np.int64] = np.array(
-            [o for each in drawn for o in (each, each[::-1])]
+            [o for draw in drawn for o in (draw, draw[::-1])]
         )
         self.erasures: list[Sequence[Unit]] = [[], list(units)]
         for order in self._orders:

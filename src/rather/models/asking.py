@@ -45,10 +45,10 @@ def alternatives(decision: Decision, count: int) -> list[Choice]:
 def warnings_of(backend: Backend, inputs: Iterable[Encoded]) -> list[str]:
     """The model's and the inputs' warnings, with one for all that were truncated."""
     listed = list(inputs)
-    found = [text for each in listed if len(listed) == 1 or not each.cut for text in each.warnings]
-    if len(listed) > 1 and (cut := sum(bool(each.cut) for each in listed)):
-        found.append(f"Inputs truncated to fit the model: {cut:,} of {len(listed):,}.")
-    return list(dict.fromkeys([*backend.warnings, *found]))
+    warned = [text for e in listed if len(listed) == 1 or not e.cut for text in e.warnings]
+    if len(listed) > 1 and (cut := sum(bool(e.cut) for e in listed)):
+        warned.append(f"Inputs truncated to fit the model: {cut:,} of {len(listed):,}.")
+    return list(dict.fromkeys([*backend.warnings, *warned]))
 
 
 def _others(backend: Backend, choices: Sequence[Choice], *taken: Foil | Choice) -> list[Choice]:

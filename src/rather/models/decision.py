@@ -199,15 +199,15 @@ def scores_of(
         return
     asked = list(zip(decisions, erasures, strict=True))
     progress.expect(sum(map(len, erasures)))
-    queries, readouts = _apart(d.query(units) for d, own in asked for units in own)
+    queries, readouts = _apart(d.query(units) for d, sets in asked for units in sets)
     values = decisions[0].backend.values(queries)
-    for decision, own in asked:
-        scores = np.empty((len(own), decision.readout.size))
-        for row, units in zip(scores, own, strict=True):
-            found = next(values)
+    for decision, sets in asked:
+        scores = np.empty((len(sets), decision.readout.size))
+        for row, units in zip(scores, sets, strict=True):
+            measured = next(values)
             if not units:
-                decision.unedited = found
-            row[:] = decision.scalars(found, next(readouts))
+                decision.unedited = measured
+            row[:] = decision.scalars(measured, next(readouts))
         yield scores
 
 

@@ -91,7 +91,7 @@ def extends(longer: Tokens, shorter: Tokens) -> bool:
 def shortest(group: Collection[Tokens]) -> tuple[Tokens, ...]:
     """A group without the members that extend another, which would count twice."""
     distinct = dict.fromkeys(group)
-    return tuple(one for one in distinct if not any(extends(one, other) for other in distinct))
+    return tuple(path for path in distinct if not any(extends(path, other) for other in distinct))
 
 
 def begins_with(members: Iterable[Tokens], rivals: Collection[Tokens] = ()) -> Event:

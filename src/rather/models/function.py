@@ -153,7 +153,7 @@ def called(function: Callable[[list[Any]], Any], inputs: Sequence[Any]) -> Any:
     except (RatherError, MemoryError):
         raise
     except Exception as error:
-        texts = (text for each in inputs for text in (each if isinstance(each, tuple) else [each]))
+        texts = (text for row in inputs for text in (row if isinstance(row, tuple) else [row]))
         emptied = not all(text.strip() for text in texts)
         hint = " It must accept an empty text, which deleting can leave." if emptied else ""
         raise (Outage if out_of_memory(error) else RatherError)(

@@ -62,7 +62,7 @@ class Generator(LanguageBackend):
         gap, foil = before[len(written) :], question.foil
         if foil is not None and not isinstance(foil, Rest) and not question.settings.exact:
             foils = self.speller.spell(encoded.tail, gap, list(map(str, members(foil))))
-            foil = AnyOf(tuple(each.text for each in foils))
+            foil = AnyOf(tuple(spelling.text for spelling in foils))
         literal = question.settings.but(exact=True)
         return replace(typed, fact=gap + answer[start:end], foil=foil, settings=literal)
 

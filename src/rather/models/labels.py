@@ -65,24 +65,24 @@ class LabelBackend(Backend):
         return Contrast(columns(fact), events, logit=logit)
 
     def sides(self, encoded: Encoded, fact: Fact | Choice, foils: Sequence[Foil | Choice]) -> Sides:
-        own = self.indices(fact)
+        facts = self.indices(fact)
         groups, names = [], []
         for foil in foils:
             if not isinstance(foil, Rest):
                 group = self.indices(foil)
                 name = self.name(group)
             elif self.multi_label:
-                group, name = [len(self.labels) + own[0]], f"not {self.name(own)}"
+                group, name = [len(self.labels) + facts[0]], f"not {self.name(facts)}"
             else:
-                group, name = [n for n in range(len(self.labels)) if n not in own], str(REST)
+                group, name = [n for n in range(len(self.labels)) if n not in facts], str(REST)
             if not group:
                 raise RatherError("The fact covers every label, so no foil is left. Leave one out.")
-            if set(own) & set(group):
-                raise clash(self.name(own), name)
+            if set(facts) & set(group):
+                raise clash(self.name(facts), name)
             groups.append(group)
             names.append(name)
         return Sides(
-            self.contrast(encoded, own, groups), self.name(own), names, (), [()] * len(foils)
+            self.contrast(encoded, facts, groups), self.name(facts), names, (), [()] * len(foils)
         )
 
     def against_all(self, encoded: Encoded) -> Sides:
@@ -99,9 +99,9 @@ class LabelBackend(Backend):
     def log_probabilities(self, inputs: Sequence[Encoded]) -> list[Scores]:
         """Of every label, for each input."""
         every = [[n] for n in range(len(self.labels))]
-        readouts = [Readout(self.contrast(each, [0], every), Settings()) for each in inputs]
+        readouts = [Readout(self.contrast(encoded, [0], every), Settings()) for encoded in inputs]
         queries = (
-            Query(each, readout.full) for each, readout in zip(inputs, readouts, strict=True)
+            Query(encoded, readout.full) for encoded, readout in zip(inputs, readouts, strict=True)
         )
         return [
             readout.log_probabilities(torch.from_numpy(values).double()).foil.numpy()

@@ -35,11 +35,11 @@ class LanguageBackend(Backend):
 
     def sides(self, encoded: Encoded, fact: Fact | Choice, foils: Sequence[Foil | Choice]) -> Sides:
         (named, *groups), warnings = self.groups(encoded, [fact, *foils])
-        own = self.distinct(named)
-        alone = self.event(own, ())
-        starts = {member[0] for member in own}
+        facts = self.distinct(named)
+        alone = self.event(facts, ())
+        starts = {member[0] for member in facts}
         rivals: list[Event | int] = []
-        narrowed, longest = {}, max(map(len, own))
+        narrowed, longest = {}, max(map(len, facts))
         for index, group in enumerate(groups):
             if len(group) == 1 and len(group[0]) == 1 and group[0][0] not in starts:
                 rivals.append(group[0][0])
@@ -47,8 +47,8 @@ class LanguageBackend(Backend):
             if set(group) & set(named):
                 raise clash(_name(fact), _name(foils[index]))
             groups[index] = group = self.distinct(group)
-            rivals.append(self.event(group, own) if group else self.rest(own))
-            if (against := self.event(own, group)) != alone:
+            rivals.append(self.event(group, facts) if group else self.rest(facts))
+            if (against := self.event(facts, group)) != alone:
                 narrowed[index] = against
             longest = max([longest, *map(len, group)])
         logit = alone[0][0] if len(alone) == len(alone[0]) == 1 else None
@@ -60,7 +60,7 @@ class LanguageBackend(Backend):
         watched = tuple(other.ids[0] for other in others)
         contrast = Contrast(alone, rivals, self.first, narrowed, logit, True, watched=watched)
         names = [foil if type(foil) is str else _name(foil) for foil in foils]
-        return Sides(contrast, _name(fact), names, own, groups, longest - 1, warnings, others)
+        return Sides(contrast, _name(fact), names, facts, groups, longest - 1, warnings, others)
 
     def groups(
         self, encoded: Encoded, outcomes: Sequence[Foil | Choice]
@@ -68,20 +68,20 @@ class LanguageBackend(Backend):
         """The tokens of each outcome's members (none for `REST`), and any warnings."""
         typed = [text for o in outcomes for text in ((o,) if type(o) is str else _typed(o))]
         spelt = self.spell(encoded, typed)
-        ids = self.speller.ids(encoded.tail, [each.text for each in spelt])
+        ids = self.speller.ids(encoded.tail, [spelling.text for spelling in spelt])
         unk = self.speller.tokenizer.unknown
-        doubts = [self._unknown(t, own) for t, own in zip(typed, ids, strict=True) if unk in own]
-        if open_ := [each.text for each in spelt if not each.certain]:
+        doubts = [self._unknown(t, row) for t, row in zip(typed, ids, strict=True) if unk in row]
+        if open_ := [spelling.text for spelling in spelt if not spelling.certain]:
             doubts.insert(0, _either_way(encoded.tail, open_))
 
-        found = iter(ids)
+        pending = iter(ids)
 
         def group(outcome: Foil | Choice) -> Group:
             if isinstance(outcome, Choice):
                 return (outcome.ids,)
-            return tuple(next(found) for _ in _typed(outcome))
+            return tuple(next(pending) for _ in _typed(outcome))
 
-        groups = [(next(found),) if type(o) is str else group(o) for o in outcomes]
+        groups = [(next(pending),) if type(o) is str else group(o) for o in outcomes]
         return groups, tuple(filter(None, doubts))[:3]
 
     def spell(self, encoded: Encoded, texts: Sequence[str]) -> list[Spelling]:
@@ -110,12 +110,12 @@ class LanguageBackend(Backend):
             for text in _typed(outcome)
             if not (text[0].isspace() or text[0] == JOIN or text in tokenizer.special.values())
         ]
-        scored = [each.text for each in self.spell(encoded, [text for _, text in typed])]
+        scored = [spelling.text for spelling in self.spell(encoded, [text for _, text in typed])]
         others = [text.lstrip(" ") if text[0] == " " else f" {text}" for text in scored]
         ids = self.speller.ids_if_any(encoded.tail, others)
         return [
-            Respelling(side, own, other, tokens)
-            for (side, _), own, other, tokens in zip(typed, scored, others, ids, strict=True)
+            Respelling(side, spelt, other, tokens)
+            for (side, _), spelt, other, tokens in zip(typed, scored, others, ids, strict=True)
             if tokens
             and tokenizer.unknown not in tokens
             and (spare is None or len(tokens) <= spare + 1)

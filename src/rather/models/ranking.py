@@ -40,8 +40,8 @@ class Ranker(Backend):
     def about(
         self, encoded: Encoded, fact: Fact | Choice, foils: Sequence[Foil | Choice]
     ) -> Encoded:
-        given = (self._best(encoded.question, each) for each in (fact, *foils))
-        texts = [each for each in given if isinstance(each, str)]
+        given = (self._best(encoded.question, side) for side in (fact, *foils))
+        texts = [side for side in given if isinstance(side, str)]
         if len(texts) != 2 or len(foils) != 1:
             raise RatherError(_TWO_TEXTS)
         if not all(text.strip() for text in texts):
@@ -102,11 +102,11 @@ class FunctionRanker(Ranker):
         waiting = iter(queries)
         while batch := list(itertools.islice(waiting, BATCH)):
             asked = [query.encoded.question.texts for query in batch]
-            pairs = list(dict.fromkeys((own[0], text) for own in asked for text in own[1:]))
-            found = numbers(called(self._function, pairs), "a score for each pair")
-            if found.shape not in ((len(pairs),), (len(pairs), 1)) or not np.isfinite(found).all():
+            pairs = list(dict.fromkeys((row[0], text) for row in asked for text in row[1:]))
+            raw = numbers(called(self._function, pairs), "a score for each pair")
+            if raw.shape not in ((len(pairs),), (len(pairs), 1)) or not np.isfinite(raw).all():
                 raise RatherError("The function must return one finite score for each pair.")
-            scores = dict(zip(pairs, found.ravel(), strict=True))
+            scores = dict(zip(pairs, raw.ravel(), strict=True))
             progress.advance(len(batch))
             for query, (first, *texts) in zip(batch, asked, strict=True):
                 both = np.array([scores[first, text] for text in texts])

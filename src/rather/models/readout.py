@@ -82,7 +82,7 @@ class Readout:
         )
         self._before = _join([0, *before], np.zeros_like(count))
         self._last = _join(ends, 1 + len(steps) + count)
-        self._event = _join([n for n, own in enumerate(events) for _ in own], len(events) + count)
+        self._event = _join([n for n, e in enumerate(events) for _ in e], len(events) + count)
         self._events = len(events) + len(count)
 
         self._fact = np.zeros(self.size, np.int64)
@@ -119,24 +119,24 @@ class Readout:
             values = whole.index_copy(
                 -1, torch.as_tensor(self._lean_places).to(values.device), values
             )
-        found, score = self.log_probabilities(values), self._settings.score
+        log_p, score = self.log_probabilities(values), self._settings.score
         if not self._settings.contrastive:
             if score != "margin":
-                return found.alone.exp()
-            return found.alone if self._logit is None else values[..., self._logit, None]
+                return log_p.alone.exp()
+            return log_p.alone if self._logit is None else values[..., self._logit, None]
         if score == "probability-difference":
-            return found.fact.exp() - found.foil.exp()
-        margin = found.fact - found.foil
+            return log_p.fact.exp() - log_p.foil.exp()
+        margin = log_p.fact - log_p.foil
         return margin if score == "margin" else margin.sigmoid()
 
     def extremes(self, low: Values, high: Values) -> Scores:
         """The lowest and highest scalars [2, foil], if the lean plan's values lie between these."""
-        own = [self._places[step] for step in steps_of(self.contrast.fact)]
-        is_fact = np.isin(self._lean_places, own)
+        places = [self._places[step] for step in steps_of(self.contrast.fact)]
+        is_fact = np.isin(self._lean_places, places)
         corners = np.where([is_fact, ~is_fact], low, high)
         # Far enough below any real one, and unlike −inf it survives a subtraction.
-        found = self.scalars(torch.from_numpy(corners.clip(min=-1e6)).double()).numpy()
-        return np.where(np.abs(found) > 1e5, np.copysign(np.inf, found), found)
+        scalars = self.scalars(torch.from_numpy(corners.clip(min=-1e6)).double()).numpy()
+        return np.where(np.abs(scalars) > 1e5, np.copysign(np.inf, scalars), scalars)
 
     def _lay_out(self, steps: Iterable[Step], first: Context, bare: list[int]) -> list[Want]:
         """Give each step its place among the values. The bare columns come first of all."""

@@ -41,7 +41,7 @@ def likeliest_words(
     A word has ended when the likeliest next token does not continue it. Its probability is that of
     its tokens, as everywhere else. Of words that differ only in case or spacing, the best is kept.
     """
-    searches = [_Search(backend, encoded, count) for encoded in inputs]
+    searches = [_WordSearch(backend, encoded, count) for encoded in inputs]
     while asked := [(search, start) for search in searches for start in search.take_beam()]:
         places = ((search.encoded, start.ids + backend.first) for search, start in asked)
         answers = likeliest(places, 3 * count + 8)
@@ -50,7 +50,7 @@ def likeliest_words(
     return [search.best() for search in searches]
 
 
-class _Search:
+class _WordSearch:
     def __init__(self, backend: Writer, encoded: Encoded, count: int) -> None:
         self.encoded = encoded
         self._backend = backend

@@ -71,31 +71,31 @@ class AnswerSpans(NetworkBackend):
     def about(
         self, encoded: Encoded, fact: Fact | Choice, foils: Sequence[Foil | Choice]
     ) -> Encoded:
-        found = [self._occurrences(encoded, each) for each in (fact, *foils)]
-        if any(len(each) > 1 for each in found):
+        places = [self._occurrences(encoded, side) for side in (fact, *foils)]
+        if any(len(spans) > 1 for spans in places):
             (logits,) = self._logits([encoded])
 
             def score(span: Unit) -> float:
                 start, end = _ends(encoded, [span])[1]
                 return float(logits[start, 0] + logits[end, 1])
 
-            found = [sorted(each, key=score, reverse=True) for each in found]
-        marks = tuple(each[0] for each in found if each)
+            places = [sorted(spans, key=score, reverse=True) for spans in places]
+        marks = tuple(spans[0] for spans in places if spans)
         return replace(encoded, question=replace(encoded.question, marks=marks))
 
     def sides(self, encoded: Encoded, fact: Fact | Choice, foils: Sequence[Foil | Choice]) -> Sides:
         marks, ends = enumerate(encoded.question.marks, 1), _ends(encoded, encoded.question.marks)
-        found = [
-            next(marks) if self._occurrences(encoded, each) else (0, None)
-            for each in (fact, *foils)
+        located = [
+            next(marks) if self._occurrences(encoded, side) else (0, None)
+            for side in (fact, *foils)
         ]
-        own, *others = (column for column, _ in found)
-        name, *names = (mark.text if mark else NO_ANSWER for _, mark in found)
+        pick, *others = (column for column, _ in located)
+        name, *names = (mark.text if mark else NO_ANSWER for _, mark in located)
         for column, other in zip(others, names, strict=True):
-            if ends[column] == ends[own]:
+            if ends[column] == ends[pick]:
                 raise clash(name, other)
         return Sides(
-            Contrast(columns([own]), others, logit=((), own)), name, names, (), [()] * len(foils)
+            Contrast(columns([pick]), others, logit=((), pick)), name, names, (), [()] * len(foils)
         )
 
     def lookups(self, encoded: Encoded, wants: Sequence[Want]) -> list[Lookup]:
@@ -118,15 +118,15 @@ class AnswerSpans(NetworkBackend):
 
     def same(self, choice: Choice, outcome: Fact | Choice) -> bool:
         other = outcome.text if isinstance(outcome, Choice) else str(outcome)
-        one, other = choice.text.casefold(), other.strip().casefold()
-        return bool(units.occurrences(one, other) or units.occurrences(other, one))
+        text, other = choice.text.casefold(), other.strip().casefold()
+        return bool(units.occurrences(text, other) or units.occurrences(other, text))
 
     def _logits(self, inputs: Sequence[Encoded]) -> Iterable[Values]:
         """[token, column] for each input."""
         rows = map(row_of, inputs)
         probes = (Probe([Lookup(row, n, _COLUMNS) for n in range(len(row.ids))]) for row in rows)
         return (
-            each.reshape(-1, len(_COLUMNS) + 1) for each in forward.values(self.network, probes)
+            logits.reshape(-1, len(_COLUMNS) + 1) for logits in forward.values(self.network, probes)
         )
 
     def _occurrences(self, encoded: Encoded, outcome: Foil | Choice) -> list[Unit]:
@@ -142,14 +142,14 @@ class AnswerSpans(NetworkBackend):
         spans = units.occurrences(phrase, passage) or units.occurrences(
             phrase, passage, any_case=True
         )
-        found = [Unit.of(segments, _PASSAGE, *span) for span in spans]
+        matches = [Unit.of(segments, _PASSAGE, *span) for span in spans]
         read = [
             u
-            for u in found
+            for u in matches
             if alignment.tokens(u) and not any(units.overlap(u, c) for c in encoded.cut)
         ]
         if not read:
-            part = "the part of the passage that the model read" if found else "the passage"
+            part = "the part of the passage that the model read" if matches else "the passage"
             raise RatherError(
                 f"{phrase!r} is not in {part}. Copy its words, or give {NO_ANSWER!r}."
             )
@@ -159,7 +159,7 @@ class AnswerSpans(NetworkBackend):
 def _ends(encoded: Encoded, spans: Sequence[Unit]) -> list[tuple[int, int]]:
     """The first and last token of "no answer", and then of each span."""
     alignment = Alignment(encoded)
-    return [(0, 0), *((own[0], own[-1]) for own in map(alignment.tokens, spans))]
+    return [(0, 0), *((tokens[0], tokens[-1]) for tokens in map(alignment.tokens, spans))]
 
 
 def _words(encoded: Encoded) -> list[Unit]:
@@ -188,10 +188,10 @@ def _best(encoded: Encoded, logits: Values, count: int) -> list[Choice]:
         if end[-1] - start[0] < _LONGEST
     ]
     total, taken = float(logits[0, 2] + logits[0, 3]), list[Unit]()
-    found = [Choice(NO_ANSWER, math.exp(logits[0, 0] + logits[0, 1] - total))]
+    choices = [Choice(NO_ANSWER, math.exp(logits[0, 0] + logits[0, 1] - total))]
     for score, span in sorted(spans, reverse=True):
-        if not any(units.overlap(span, each) or span.text == each.text for each in taken):
-            found.append(Choice(span.text, math.exp(score - total), (span.start, span.end)))
+        if not any(units.overlap(span, prior) or span.text == prior.text for prior in taken):
+            choices.append(Choice(span.text, math.exp(score - total), (span.start, span.end)))
             if len(taken := [*taken, span]) == count:
                 break
-    return sorted(found, key=lambda choice: -choice.probability)
+    return sorted(choices, key=lambda choice: -choice.probability)

@@ -1,4 +1,4 @@
-"""What every kind of transformers model shares: it answers queries by running its network."""
+"""What all transformers backends share: they answer queries by running one or several rows."""
 
 import itertools
 from abc import abstractmethod
@@ -109,9 +109,9 @@ class NetworkBackend(Backend):
             texts.setdefault(encoded.tokens[n].place.segment, []).append(n)  # type: ignore[union-attr]
         step = -1 if self.tokenizer.original.truncation_side == "left" else 1
         ranked = [
-            (-depth, len(own), segment, n)
-            for segment, own in texts.items()
-            for depth, n in enumerate(own[::step])
+            (-depth, len(indices), segment, n)
+            for segment, indices in texts.items()
+            for depth, n in enumerate(indices[::step])
         ]
         return [n for *_, n in sorted(ranked)]
 

@@ -73,9 +73,9 @@ class NetworkVocabulary:
     def words(self) -> dict[str, int]:
         special = self._speller.tokenizer.special
         texts = {id_: self._speller.text((id_,)) for id_ in range(self._size) if id_ not in special}
-        found = {id_: text[1:] for id_, text in texts.items() if _SPACED_WORD.fullmatch(text)}
-        spelt = self.tokens(list(found.values()))
-        return {w: id_ for (id_, w), ids in zip(found.items(), spelt, strict=True) if ids == (id_,)}
+        bare = {id_: text[1:] for id_, text in texts.items() if _SPACED_WORD.fullmatch(text)}
+        spelt = self.tokens(list(bare.values()))
+        return {w: id_ for (id_, w), ids in zip(bare.items(), spelt, strict=True) if ids == (id_,)}
 
     def tokens(self, words: Sequence[str]) -> list[Tokens]:
         return self._speller.ids("a", [f" {word}" for word in words]) if words else []

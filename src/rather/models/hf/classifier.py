@@ -46,8 +46,8 @@ class Classifier(NetworkBackend, LabelBackend):
             name = names[0]
             names = ["negative", "positive"] if name == "LABEL_0" else [f"not {name}", name]
         self.labels = label_names(names if labels is None else labels, len(names))
-        own, new = ([name.casefold() for name in each] for each in (names, self.labels))
-        if any(name in own and name != old for old, name in zip(own, new, strict=True)):
+        saved, new = ([name.casefold() for name in naming] for naming in (names, self.labels))
+        if any(name in saved and name != old for old, name in zip(saved, new, strict=True)):
             raise RatherError(
                 f"The model's labels are {', '.join(names)}, in that order. "
                 "`labels` can rename them, but not reorder them."

@@ -18,7 +18,7 @@ from rather.models import edits
 from rather.models.abilities import Derived, Path
 from rather.models.backend import Query
 from rather.models.hf.engine import backward, forward
-from rather.models.hf.engine.backward import Job, Reduce
+from rather.models.hf.engine.backward import Goal, Reduce
 from rather.models.hf.engine.borrowing import borrowed, stand_in
 from rather.models.hf.engine.dual import forward_mode, with_tangent
 from rather.models.hf.engine.embeddings import per_layer_embeddings, unreachable, word_embeddings
@@ -79,23 +79,23 @@ class NetworkDerivatives:
             # For one foil, the forward half of this pass gives them for free.
             return edit is None and readout is paths[n].readout and readout.size == 1
 
-        def jobs() -> Iterator[Job]:
+        def goals() -> Iterator[Goal]:
             for n, _, readout, edit, _ in steps:
                 plan = readout.full if gives_probabilities(readout, edit, n) else readout.lean
                 probe = self._probe(Query(paths[n].encoded, plan, edit))
-                yield Job(probe, readout.scalars, readout.size, len(paths[n].encoded.tokens))
+                yield Goal(probe, readout.scalars, readout.size, len(paths[n].encoded.tokens))
 
         progress.expect(len(steps))
         totals = [np.zeros((path.readout.size, len(path.encoded.tokens))) for path in paths]
         unedited: list[Values | None] = [None] * len(paths)
-        results = backward.gradients(self._network, jobs(), reduce)
-        for (n, foils, readout, edit, weight), result in zip(steps, results, strict=True):
-            totals[n][foils] += weight * result.scores
+        results = backward.gradients(self._network, goals(), reduce)
+        for (n, foils, readout, edit, weight), gradient in zip(steps, results, strict=True):
+            totals[n][foils] += weight * gradient.scores
             if gives_probabilities(readout, edit, n):
-                unedited[n] = result.values
+                unedited[n] = gradient.values
         return [
-            Derived(np.stack([total[:, list(group)].sum(1) for group in path.groups], axis=1), own)
-            for path, total, own in zip(paths, totals, unedited, strict=True)
+            Derived(np.stack([total[:, list(group)].sum(1) for group in path.groups], axis=1), v)
+            for path, total, v in zip(paths, totals, unedited, strict=True)
         ]
 
     def _has_many_foils(self, path: Path) -> bool:
@@ -164,17 +164,17 @@ def promising_swaps(
     near: dict[tuple[nn.Module, int], Tensor] = {}
     for module in modules:
         if ids := sorted(id_ for owner, id_ in wanted if owner is module):
-            found = _neighbours(tokenizer, module, ids)
-            near.update(((module, id_), row) for id_, row in zip(ids, found, strict=True))
+            nearest = _neighbours(tokenizer, module, ids)
+            near.update(((module, id_), row) for id_, row in zip(ids, nearest, strict=True))
 
-    def jobs() -> Iterator[backward.Job]:
+    def goals() -> Iterator[backward.Goal]:
         for path in paths:
             for readout in (path.readout.only([foil]) for foil in range(path.readout.size)):
                 asked = probe(Query(path.encoded, readout.lean))
-                yield backward.Job(asked, readout.scalars, 1, len(path.encoded.tokens))
+                yield backward.Goal(asked, readout.scalars, 1, len(path.encoded.tokens))
 
     progress.expect(sum(path.readout.size for path in paths))
-    results = backward.gradients(network, jobs(), lambda gradient, _: gradient[0])
+    results = backward.gradients(network, goals(), lambda gradient, _: gradient[0])
     for path in paths:
         gradients = np.stack([next(results).scores for _ in range(path.readout.size)], axis=2)
         picks = []
@@ -192,12 +192,12 @@ def _neighbours(tokenizer: HfTokenizer, module: nn.Module, ids: Sequence[int]) -
     centre = torch.stack([_embed(module, part).sum(0) for part in rows.split(_ROWS)]).sum(0) / len(
         rows
     )
-    own = torch.tensor(ids)
-    asked = _embed(module, own) - centre
-    best, nearest = torch.empty(len(ids), 0), own.new_empty(len(ids), 0)
+    query = torch.tensor(ids)
+    asked = _embed(module, query) - centre
+    best, nearest = torch.empty(len(ids), 0), query.new_empty(len(ids), 0)
     for part in rows.split(_ROWS):
         likeness = (asked @ nn.functional.normalize(_embed(module, part) - centre).T).cpu()
-        best = torch.cat([best, likeness.masked_fill_(own[:, None] == part, -torch.inf)], dim=1)
+        best = torch.cat([best, likeness.masked_fill_(query[:, None] == part, -torch.inf)], dim=1)
         best, places = best.topk(min(NEIGHBOURS, len(rows) - 1, best.shape[1]))
         nearest = torch.cat([nearest, part.expand(len(ids), -1)], dim=1).gather(1, places)
     return nearest

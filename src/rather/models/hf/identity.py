@@ -38,7 +38,7 @@ def identity(backend: Backend, samples: Sequence[Input]) -> tuple[str, list[dict
     if isinstance(_network_of(backend), NetworkBackend):
         return fingerprint(backend), []
     answers = [_answers(backend, sample) for sample in samples]
-    rounded = [sorted((text, f"{p:.5g}") for text, p in each.items()) for each in answers]
+    rounded = [sorted((text, f"{p:.5g}") for text, p in answer.items()) for answer in answers]
     return digest([backend.info.task, backend.labels, *rounded]), answers
 
 
@@ -48,10 +48,10 @@ def fingerprint(backend: Any) -> str:
     The name and the device are no part of it. It reads every weight, about a second a gigabyte.
     """
     facts: list[object] = [backend.info.task, backend.labels]
-    own = _network_of(backend)
-    facts += [_configuration(own.model), _tokenizer(own.tokenizer.original)]
+    network = _network_of(backend)
+    facts += [_configuration(network.model), _tokenizer(network.tokenizer.original)]
     total = hashlib.sha256()
-    for name, tensor in _weights(own.model):
+    for name, tensor in _weights(network.model):
         facts.append([name, str(tensor.dtype), tensor.shape])
         for chunk in tensor.detach().contiguous().view(-1).split(_CHUNK):
             total.update(chunk.cpu().view(torch.uint8).numpy().data)
@@ -73,7 +73,7 @@ def loading_options(backend: Backend) -> dict[str, Any]:
             "Give a function that loads it, such as lambda: rather.load(name)."
         )
     model, tokens = backend.model, backend.network.batch_tokens
-    modules = (type(each).__module__ for each in (model, model.config, backend.tokenizer.original))
+    modules = (type(part).__module__ for part in (model, model.config, backend.tokenizer.original))
     return {
         **{name: getattr(info, name) for name in ("name", "task", "revision")},
         "dtype": str(model.dtype).removeprefix("torch."),
@@ -97,8 +97,8 @@ def _settings(settings: Settings) -> dict[str, Any]:
 def _weights(model: Any) -> Iterator[tuple[str, torch.Tensor]]:
     for name, tensor in sorted(model.state_dict().items()):
         if isinstance(tensor, torch.Tensor) and tensor.is_meta:  # device_map keeps it elsewhere
-            owner, _, own = name.rpartition(".")
-            tensor = model.get_submodule(owner)._hf_hook.weights_map[own]
+            owner, _, attribute = name.rpartition(".")
+            tensor = model.get_submodule(owner)._hf_hook.weights_map[attribute]
         yield from ((name, part) for part in quantised.unpacked(tensor))
 
 

@@ -43,7 +43,7 @@ class NetworkLanguage(NetworkBackend, LanguageBackend):
         self, places: Iterable[tuple[Encoded, Tokens]], count: int, trunk: Trunk | None = None
     ) -> Iterator[list[tuple[int, float]]]:
         nothing = np.zeros(0, np.int64)
-        probes = (Probe(self.lookups(each, [Want(context, nothing)])) for each, context in places)
+        probes = (Probe(self.lookups(e, [Want(context, nothing)])) for e, context in places)
         return forward.likeliest(self.network, probes, count, trunk)
 
     def choices(self, inputs: Sequence[Encoded], count: int) -> list[list[Choice]]:

@@ -67,7 +67,7 @@ class MeasuredLayer:
         (lookup,) = self._probe(encoded).lookups
         row = lookup.row
         parts = (row.ids, row.types, (row.source, lookup.position), lookup.columns)
-        return hashlib.sha256(b"|".join(np.array(each, "<i8").tobytes() for each in parts)).digest()
+        return hashlib.sha256(b"|".join(np.array(part, "<i8").tobytes() for part in parts)).digest()
 
     def _probe(self, encoded: Encoded) -> Probe:
         return Probe(self._lookups(encoded, [Want((), self.columns)]))

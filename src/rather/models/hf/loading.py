@@ -99,7 +99,7 @@ def _with_transformers(
     base, base_source = name, source
     if adapter:
         base, base_source = adapter.base, source | {"revision": adapter.base_revision}
-        tuned_for = (key for key, entry in TASKS.items() if entry.adapter == adapter.task_type)
+        tuned_for = (key for key, recipe in TASKS.items() if recipe.adapter == adapter.task_type)
         task = task or next(tuned_for, None)
     task = task_of(task, config, config.architectures or [])
     if adapter and not adapter.has_tokenizer:

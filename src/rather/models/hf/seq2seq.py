@@ -1,4 +1,4 @@
-"""Encoder-decoders, such as translators. The prefix is the decoder's output so far."""
+"""Encoder-decoders, and the language pairs of translators. The prefix is the output so far."""
 
 import copy
 import functools
@@ -24,7 +24,7 @@ from rather.models.text.spelling import Speller
 _CODE = regex.compile(r"([a-z]{2,3}_[A-Z][A-Za-z]{1,3})|__([a-z]{2,3})__")
 
 
-class Pair(NamedTuple):
+class LanguagePair(NamedTuple):
     source: HfTokenizer
     target: HfTokenizer
     # What the decoder reads before the first word: its start, then a start or language tag.
@@ -38,14 +38,14 @@ class LanguagePairs:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self._model, self._tokenizer = model, tokenizer
         vocabulary = tokenizer.get_vocab() if hasattr(tokenizer, "src_lang") else {}
-        found = ((_CODE.fullmatch(token), id_) for token, id_ in vocabulary.items())
-        self._ids = {code[1] or code[2]: id_ for code, id_ in found if code}
+        matches = ((_CODE.fullmatch(token), id_) for token, id_ in vocabulary.items())
+        self._ids = {code[1] or code[2]: id_ for code, id_ in matches if code}
         self._ids |= getattr(tokenizer, "lang_code_to_id", {})
         self.codes = sorted(self._ids)
         # Each holds a copy of the tokenizer, which is large.
         self.of = functools.lru_cache(maxsize=4)(self._of)
 
-    def _of(self, source: str | None = None, target: str | None = None) -> Pair:
+    def _of(self, source: str | None = None, target: str | None = None) -> LanguagePair:
         generation, tokenizer = self._model.generation_config, self._tokenizer
         start = generation.decoder_start_token_id
         if start is None:
@@ -63,23 +63,23 @@ class LanguagePairs:
         if target and self.codes:
             # mBART's tag ends a text, and is moved round to start the decoder.
             if not leading and self._model.config.model_type != "m2m_100":
-                return Pair(reader, writer, (self._ids[target],), warnings)
+                return LanguagePair(reader, writer, (self._ids[target],), warnings)
             tag = self._ids[target]
         if start is None and generation.bos_token_id is not None:
-            return Pair(reader, writer, (generation.bos_token_id,), warnings)  # as T5Gemma does
+            return LanguagePair(reader, writer, (generation.bos_token_id,), warnings)  # as T5Gemma
         if start is None:
             raise RatherError("Set model.generation_config.decoder_start_token_id, then wrap it.")
-        return Pair(reader, writer, (start, *(leading if tag is None else [tag])), warnings)
+        return LanguagePair(reader, writer, (start, *(leading if tag is None else [tag])), warnings)
 
     def _languages(
         self, source: str | None, target: str | None, tags: tuple[int | None, ...]
     ) -> tuple[str, str, tuple[str, ...]]:
         """A tokenizer's source is English until it is set, so it counts only beside a target."""
         saved = [code for tag in tags for code, id_ in self._ids.items() if id_ == tag]
-        own = self._tokenizer.tgt_lang or next(iter(saved), None)
+        default = self._tokenizer.tgt_lang or next(iter(saved), None)
         guessed = source is None or target is None
-        if own and own != self._tokenizer.src_lang:
-            source, target = source or self._tokenizer.src_lang, target or own
+        if default and default != self._tokenizer.src_lang:
+            source, target = source or self._tokenizer.src_lang, target or default
         if source is None or target is None:
             raise RatherError(
                 "This model translates between many languages. Name yours with `source_language` "

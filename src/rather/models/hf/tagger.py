@@ -46,8 +46,8 @@ class Tagger(NetworkBackend, LabelBackend):
         labels: Sequence[str] | None = None,
     ) -> None:
         super().__init__(model, tokenizer, info)
-        own = [model.config.id2label[n] for n in range(model.config.num_labels)]
-        self.labels = label_names(own if labels is None else labels, len(own))
+        saved = [model.config.id2label[n] for n in range(model.config.num_labels)]
+        self.labels = label_names(saved if labels is None else labels, len(saved))
         self.prefer_masks()
 
         def call(model: Any, given: dict[str, Any]) -> Tensor:
@@ -85,24 +85,24 @@ class Tagger(NetworkBackend, LabelBackend):
     def choices(self, inputs: Sequence[Encoded], count: int) -> list[list[Choice]]:
         ranked = []
         for row in self.log_probabilities(inputs):
-            each = (
-                Choice(name, math.exp(np.logaddexp.reduce(row[own])))
-                for name, own in self._groups.items()
+            choices = (
+                Choice(name, math.exp(np.logaddexp.reduce(row[tags])))
+                for name, tags in self._groups.items()
             )
-            ranked.append(sorted(each, key=lambda choice: -choice.probability)[:count])
+            ranked.append(sorted(choices, key=lambda choice: -choice.probability)[:count])
         return ranked
 
     def same(self, choice: Choice, outcome: Fact | Choice) -> bool:
         return not set(self.indices(choice)).isdisjoint(self.indices(outcome))
 
     def indices(self, outcome: Fact | Choice) -> list[int]:
-        groups = {name.casefold(): own for name, own in self._groups.items()}
+        groups = {name.casefold(): tags for name, tags in self._groups.items()}
         names = (outcome.text,) if isinstance(outcome, Choice) else members(outcome)
-        found = (groups.get(str(name).strip().casefold()) or [self.index(name)] for name in names)
-        return list(dict.fromkeys(n for own in found for n in own))
+        matched = (groups.get(str(name).strip().casefold()) or [self.index(name)] for name in names)
+        return list(dict.fromkeys(n for tags in matched for n in tags))
 
     def name(self, indices: Sequence[int]) -> str:
-        whole = (name for name, own in self._groups.items() if own == sorted(indices))
+        whole = (name for name, tags in self._groups.items() if tags == sorted(indices))
         return next(whole, None) or super().name(indices)
 
     @property

@@ -17,7 +17,7 @@ from rather.models.hf.seq2seq import Seq2Seq
 from rather.models.hf.tagger import Tagger
 
 
-class Task(NamedTuple):
+class Recipe(NamedTuple):
     backend: Callable[..., NetworkBackend]
     # Each transformers class that may load it, with its table of architectures.
     loaders: Mapping[str, Mapping[str, Any]]
@@ -35,7 +35,7 @@ class Task(NamedTuple):
         return getattr(transformers, [*listing, *self.loaders][0])
 
 
-_CLASSIFIER = Task(
+_CLASSIFIER = Recipe(
     Classifier,
     {"AutoModelForSequenceClassification": auto.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES},
     ("ForSequenceClassification",),
@@ -47,17 +47,17 @@ _LANGUAGE_MODELS = ("ForCausalLM", "LMHeadModel")
 TASKS = {
     "classifier": _CLASSIFIER,
     "multi-label": _CLASSIFIER,
-    "seq2seq": Task(
+    "seq2seq": Recipe(
         Seq2Seq,
         {"AutoModelForSeq2SeqLM": auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES},
         _LANGUAGE_MODELS,
         "SEQ_2_SEQ_LM",
         two_stacks=True,
     ),
-    "masked-lm": Task(
+    "masked-lm": Recipe(
         Masked, {"AutoModelForMaskedLM": auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES}, ("ForMaskedLM",)
     ),
-    "causal-lm": Task(
+    "causal-lm": Recipe(
         CausalNetwork,
         {
             "AutoModelForCausalLM": auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
@@ -68,19 +68,19 @@ TASKS = {
         "CAUSAL_LM",
         two_stacks=False,
     ),
-    "token-classifier": Task(
+    "token-classifier": Recipe(
         Tagger,
         {"AutoModelForTokenClassification": auto.MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING_NAMES},
         ("ForTokenClassification",),
         "TOKEN_CLS",
     ),
-    "extractive-qa": Task(
+    "extractive-qa": Recipe(
         AnswerSpans,
         {"AutoModelForQuestionAnswering": auto.MODEL_FOR_QUESTION_ANSWERING_MAPPING_NAMES},
         ("ForQuestionAnswering",),
         "QUESTION_ANS",
     ),
-    "ranker": Task(CrossEncoder, {**_CLASSIFIER.loaders, **_CHOOSING}, _CLASSIFIER.endings),
+    "ranker": Recipe(CrossEncoder, {**_CLASSIFIER.loaders, **_CHOOSING}, _CLASSIFIER.endings),
 }
 # Some of these have a classifier's weights, so they would load as one without a word.
 _OTHER_HEADS = {

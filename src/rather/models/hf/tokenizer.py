@@ -64,8 +64,8 @@ class HfTokenizer:
         tokens, at = list(map(Token, ids)), 0
         for body in map(self._aligned, texts, range(2)):
             wanted = [token.id for token in body]
-            found = (n for n in range(at, len(ids) + 1) if ids[n : n + len(body)] == wanted)
-            if (start := next(found, None)) is None:
+            starts = (n for n in range(at, len(ids) + 1) if ids[n : n + len(body)] == wanted)
+            if (start := next(starts, None)) is None:
                 raise RatherError(
                     f"{type(self.original).__name__} does not say where its tokens are in this "
                     "text. Use a fast tokenizer, or wrap the model as a function."
@@ -115,7 +115,7 @@ class HfTokenizer:
                 end = word.end() if last else letters + len(spelt)
                 # A byte or a normalised character spells nothing yet: it shares the next span.
                 if last or (end > max(start, letters) and text.startswith(spelt, letters)):
-                    tokens += [Token(each, number, start, end) for each in waiting]
+                    tokens += [Token(held, number, start, end) for held in waiting]
                     start, waiting = end, []
                 elif not spelt and count == 1 and start < letters:
                     tokens.append(Token(waiting.pop(), number, start, letters))

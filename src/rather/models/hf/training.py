@@ -101,11 +101,11 @@ def finetune(
 
 def trained_order(base: str, labels: Sequence[str]) -> list[str] | None:
     """`labels` in the order of the base model's classifier, if that has just these, in any case."""
-    config, ours = _loaded(AutoConfig, base), {label.casefold(): label for label in labels}
-    theirs = [str(config.id2label[n]).casefold() for n in range(config.num_labels)]
+    config, given = _loaded(AutoConfig, base), {label.casefold(): label for label in labels}
+    saved = [str(config.id2label[n]).casefold() for n in range(config.num_labels)]
     trained = any("ForSequenceClassification" in name for name in config.architectures or ())
-    matching = sorted(theirs) == sorted(ours) and len(ours) == len(set(labels))
-    return [ours[name] for name in theirs] if trained and matching else None
+    matching = sorted(saved) == sorted(given) and len(given) == len(set(labels))
+    return [given[name] for name in saved] if trained and matching else None
 
 
 def tokenizer_of(base: str) -> Any:

@@ -119,8 +119,8 @@ class Bounded(Causal):
         self, places: Iterable[tuple[Encoded, Tokens]], count: int
     ) -> Iterator[list[tuple[int, float]]]:
         for known in self._listings([encoded.request for encoded, _ in places]):
-            named = (each for each in known.items() if each[0] >= 0)
-            yield sorted(named, key=lambda each: -each[1])[:count]
+            named = (pair for pair in known.items() if pair[0] >= 0)
+            yield sorted(named, key=lambda pair: -pair[1])[:count]
 
     def spare(self, encoded: Encoded) -> int:
         return 0  # nothing can be asked past the first token
@@ -180,14 +180,14 @@ class Bounded(Causal):
             yield from zip(window, self._listings([q.encoded.request for q in window]), strict=True)
 
     def _listings(self, requests: Sequence[Request]) -> list[Listing]:
-        keys = [json.dumps(each, default=str) for each in requests]
+        keys = [json.dumps(request, default=str) for request in requests]
         # In sorted order, each prompt shares as much as it can with the one before.
-        distinct, found = dict(sorted(zip(keys, requests, strict=True), key=lambda e: e[0])), {}
+        distinct, listings = dict(sorted(zip(keys, requests, strict=True), key=lambda e: e[0])), {}
         answers = self._api.client.map(self._ask, list(distinct.values()), self._api.workers)
         for key, answer in zip(distinct, answers, strict=True):
-            found[key] = self._numbered(answer)
+            listings[key] = self._numbered(answer)
             progress.advance(len(keys) / len(distinct))
-        return [found[key] for key in keys]
+        return [listings[key] for key in keys]
 
     def _first(self, request: Request, temperature: float = 1) -> Step:
         with self._api.client.reading():
@@ -212,10 +212,10 @@ class Bounded(Causal):
 
     def _check_scoring(self) -> None:
         request = self._plain("Name any animal.")
-        one, other = (dict(self._ask(request, temperature)) for temperature in (1, 0.5))
+        warm, cool = (dict(self._ask(request, temperature)) for temperature in (1, 0.5))
         if any(
-            abs(one[text] - other[text]) > 0.25 * abs(one[text]) + 0.1
-            for text in one.keys() & other
+            abs(warm[text] - cool[text]) > 0.25 * abs(warm[text]) + 0.1
+            for text in warm.keys() & cool
         ):
             self.warnings = (
                 "This server's log-probabilities change with the temperature. They are asked for "

@@ -114,10 +114,10 @@ class ChatApi:
 def step(steps: Any, message: Mapping[str, Any], prompt_tokens: int) -> Step:
     if any(map(message.get, ("reasoning", "reasoning_content", "thinking"))):
         return Step([], prompt_tokens, reasoning=True)
-    listed = [(entry["token"], real(entry["logprob"])) for entry in steps[0]["top_logprobs"]]
+    listed = [(top["token"], real(top["logprob"])) for top in steps[0]["top_logprobs"]]
     check_total(value for _, value in listed)
     listed = [(text, value) for text, value in listed if value > -math.inf]
-    likeliest, _ = max(listed, key=lambda entry: entry[1])
+    likeliest, _ = max(listed, key=lambda pair: pair[1])
     return Step(listed, prompt_tokens, likeliest.strip() in _THINKING)
 
 

@@ -61,7 +61,7 @@ def _card(client: Client, model: str) -> dict[str, Any]:
     if not isinstance(listing, dict):
         listing = {"data": listing}
     with client.reading():
-        cards: dict[str, dict[str, Any]] = {each["id"]: each for each in listing["data"] or ()}
+        cards: dict[str, dict[str, Any]] = {c["id"]: c for c in listing["data"] or ()}
     if model and (card := cards.get(model) or cards.get(f"{model}:latest")):
         # An adapter's card leaves out what it shares with its base.
         return cards.get(card.get("parent", ""), {}) | {k: v for k, v in card.items() if v}

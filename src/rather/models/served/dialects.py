@@ -120,12 +120,12 @@ class LlamaCpp(Dialect):
     def score(self, prompt: Tokens, outcome: Tokens) -> list[Listing]:
         (token,) = outcome
         # The server cannot write a part of a character, so such a token is looked up in a list.
-        found = self._next(prompt, token if self._is_whole(token) else self._letter, _LISTED)
-        return [found if token in found else self._next(prompt, self._letter, _WHOLE_VOCABULARY)]
+        top = self._next(prompt, token if self._is_whole(token) else self._letter, _LISTED)
+        return [top if token in top else self._next(prompt, self._letter, _WHOLE_VOCABULARY)]
 
     def likeliest(self, prompt: Tokens) -> Listing:
-        found = self._next(prompt, self._letter, TOP)
-        return dict(sorted(found.items(), key=lambda each: -each[1])[:TOP])
+        top = self._next(prompt, self._letter, TOP)
+        return dict(sorted(top.items(), key=lambda pair: -pair[1])[:TOP])
 
     def write(self, prompt: Tokens, most: int) -> Tokens:
         reply = self._complete(prompt, n_predict=most, return_tokens=True)
@@ -152,8 +152,8 @@ class LlamaCpp(Dialect):
         # The bias decides what is written. What is reported is from before it.
         reply = self._complete(prompt, n_predict=1, n_probs=count, logit_bias=[[forced, 1000]])
         written = reply["completion_probabilities"]
-        listed = (each for own in written for each in (*own["top_logprobs"], own))
-        return {each["id"]: real(each["logprob"]) for each in listed}
+        listed = (token for step in written for token in (*step["top_logprobs"], step))
+        return {token["id"]: real(token["logprob"]) for token in listed}
 
     def _complete(self, prompt: Tokens, **asked: Any) -> Any:
         self.client.count(len(prompt))
@@ -170,14 +170,14 @@ class Vllm(Dialect):
     def score(self, prompt: Tokens, outcome: Tokens) -> list[Listing]:
         steps = self._complete(prompt + outcome, max_tokens=1, prompt_logprobs=1)["prompt_logprobs"]
         return [
-            {int(id_): real(each["logprob"]) for id_, each in step.items()}
+            {int(id_): real(token["logprob"]) for id_, token in step.items()}
             for step in steps[len(prompt) :]
         ]
 
     def likeliest(self, prompt: Tokens) -> Listing:
         asked = {"max_tokens": 1, "logprobs": TOP, "return_tokens_as_token_ids": True}
         (listed,) = self._complete(prompt, **asked)["logprobs"]["top_logprobs"]
-        return {int(name.removeprefix("token_id:")): real(each) for name, each in listed.items()}
+        return {int(name.removeprefix("token_id:")): real(log_p) for name, log_p in listed.items()}
 
     def write(self, prompt: Tokens, most: int) -> Tokens:
         choice = self._complete(prompt, max_tokens=most, return_token_ids=True)

@@ -40,15 +40,15 @@ class Served(Causal):
             for query in window:
                 plans.setdefault(query.encoded.ids, []).append(query.plan)
             # In sorted order, each prompt shares as much as it can with the one before.
-            asked, found = sorted(plans.items()), {}
+            asked, by_prompt = sorted(plans.items()), {}
             answers = self.dialect.client.map(
-                lambda each: self._known(*each), asked, self.dialect.workers
+                lambda request: self._known(*request), asked, self.dialect.workers
             )
-            for (ids, own), known in zip(asked, answers, strict=True):
-                found[ids] = known
-                progress.advance(len(own))
+            for (ids, group), known in zip(asked, answers, strict=True):
+                by_prompt[ids] = known
+                progress.advance(len(group))
             for query in window:
-                known = found[query.encoded.ids]
+                known = by_prompt[query.encoded.ids]
                 yield np.concatenate([_values(w, known[w.context]) for w in query.plan.wants])
 
     def requests(self, plan: Plan) -> int:
@@ -57,9 +57,9 @@ class Served(Causal):
     def likeliest(
         self, places: Iterable[tuple[Encoded, Tokens]], count: int
     ) -> Iterator[list[tuple[int, float]]]:
-        prompts = [each.ids + context for each, context in places]
-        for found in self.dialect.client.map(self._likeliest, prompts, self.dialect.workers):
-            yield sorted(found.items(), key=lambda each: -each[1])[:count]
+        prompts = [encoded.ids + context for encoded, context in places]
+        for listing in self.dialect.client.map(self._likeliest, prompts, self.dialect.workers):
+            yield sorted(listing.items(), key=lambda pair: -pair[1])[:count]
 
     def write(self, encoded: Encoded, most: int) -> Tokens:
         with self.dialect.client.reading():
@@ -79,7 +79,7 @@ class Served(Causal):
             for want in plan.wants
             for token in itertools.chain(want.columns, *want.exclusions)
         }
-        starts = set() if self.dialect.stepwise else {each[:-1] for each in needed}
+        starts = set() if self.dialect.stepwise else {ids[:-1] for ids in needed}
         return sorted(needed - starts)
 
     def _known(self, prompt: Tokens, plans: Sequence[Plan]) -> dict[Tokens, Listing]:
@@ -102,7 +102,7 @@ class Served(Causal):
         """A token that is forced must get the number that it has in the server's own list."""
         # Logits may add up like probabilities after one prompt, but hardly after each.
         for prompt in self.speller.tokenizer.ids(["1, 2, 3,", "The", "It is a good day to go"]):
-            listed = sorted(self._likeliest(prompt).items(), key=lambda each: -each[1])
+            listed = sorted(self._likeliest(prompt).items(), key=lambda pair: -pair[1])
         token, expected = listed[len(listed) // 2]
         plan = Plan([Want((), np.array([token]))], normalise=True)
         forced = self._known(prompt, [plan])[()][token]

@@ -72,10 +72,10 @@ class ServerTokenizer:
             waiting.append(id_)
             # A part of a character spells nothing yet, and shares the span of the whole.
             piece = self.decode(tuple(waiting))
-            spelt = [each for each in (piece, piece.removeprefix(" ")) if text.startswith(each, at)]
+            spelt = [form for form in (piece, piece.removeprefix(" ")) if text.startswith(form, at)]
             if spelt or count == len(ids):
                 end = len(text) if count == len(ids) else at + len(spelt[0])
-                tokens += [Token(each, 0, at, end) for each in waiting]
+                tokens += [Token(held, 0, at, end) for held in waiting]
                 at, waiting = end, []
             elif len(waiting) > 16:
                 raise RatherError(

@@ -33,14 +33,14 @@ class Alignment:
 
     def tied(self, chosen: Sequence[Unit]) -> list[Unit]:
         """These units, with every other occurrence of any word that a ranker's two texts share."""
-        return list(dict.fromkeys(each for unit in chosen for each in self._ties.get(unit, [unit])))
+        return list(dict.fromkeys(twin for unit in chosen for twin in self._ties.get(unit, [unit])))
 
     def copies(self, token: int) -> Tokens:
         """This token, wherever else the model reads it, and in the words that are tied to it."""
         tokens = self.encoded.tokens
         if (place := tokens[token].place) is None:
             return (token,)
-        same = [n for own, n in self._overlapping(place) if own == place]
+        same = [n for where, n in self._overlapping(place) if where == place]
         for unit in self._ties:
             if units.overlap(unit, place):
                 same += self.tokens(unit)
@@ -59,41 +59,41 @@ class Alignment:
         shared = (same for same in words.values() if same[0].segment != same[-1].segment)
         return {unit: same for same in shared for unit in same}
 
-    def _without_shared_punctuation(self, found: list[Unit]) -> list[Unit]:
+    def _without_shared_punctuation(self, parts: list[Unit]) -> list[Unit]:
         """Marks that both of a ranker's texts use are no difference, but would lead in bulk."""
         question = self.encoded.question
         if not (question.rivals and question.settings.tie_shared):
-            return found
+            return parts
         fact, foil = (set(_MARK.findall(text)) for text in question.texts[-2:])
         shared, first = fact & foil, len(self._segments) - 2
-        return [u for u in found if u.segment < first or not set(u.text) <= shared] or found
+        return [u for u in parts if u.segment < first or not set(u.text) <= shared] or parts
 
     def units(self) -> list[Unit]:
         """The units that the settings ask for, without n-grams."""
         unit = self.encoded.question.settings.unit
         if isinstance(unit, str):
-            found = self._without_shared_punctuation(self.split(unit))
+            parts = self._without_shared_punctuation(self.split(unit))
         else:
-            found = [
+            parts = [
                 self._checked(units.locate(span, self._segments, self._among)) for span in unit
             ]
-        if not found:
+        if not parts:
             raise RatherError("The input has only special tokens or spaces. Add some text.")
-        return found
+        return parts
 
     def split(self, kind: str, among: Sequence[int] | None = None) -> list[Unit]:
         """The input cut into units of this kind. No two of them share a token."""
         if kind == "token" and not self.encoded.tokens:
             raise RatherError("This model shows no tokens. Use `unit='word'`.")
-        found = []
+        parts = []
         for segment in among or self._among:
             spans = [(p.start, p.end) for p, _ in self._placed if p.segment == segment]
             if kind != "token":
                 text = self._readable(segment)
                 spans = [(start, end) for start, end in spans if text[start:end].strip()]
                 spans += units.split(text, kind)
-            found += [Unit.of(self._segments, segment, *span) for span in units.union(spans)]
-        return found
+            parts += [Unit.of(self._segments, segment, *span) for span in units.union(spans)]
+        return parts
 
     def splits_a_token(self, unit: Unit) -> bool:
         return any(p.start < unit.start or p.end > unit.end for p, _ in self._overlapping(unit))

@@ -44,12 +44,12 @@ def render(
     chat = [{**m, "content": joined(pieces)} for m, pieces in zip(messages, contents, strict=True)]
     prompt = tokenizer.render(chat, options)
     warnings = list(_ignored(tokenizer, chat, options, prompt))
-    if (found := _all_at_once(tokenizer, chat, options, prompt)) is None:
-        found = list(
+    if (places := _all_at_once(tokenizer, chat, options, prompt)) is None:
+        places = list(
             filter(None, (_alone(tokenizer, chat, options, prompt, n) for n in range(len(chat))))
         )
         whole = {
-            index for _, index, _, size in found if size >= len(chat[index]["content"].strip())
+            index for _, index, _, size in places if size >= len(chat[index]["content"].strip())
         }
         warnings += [
             f"The chat template changes or drops message {index}. "
@@ -57,14 +57,14 @@ def render(
             for index in range(len(chat))
             if index not in whole
         ]
-    quoted = _quoted_controls(tokenizer, chat, options, prompt, {place.message for place in found})
+    quoted = _quoted_controls(tokenizer, chat, options, prompt, {place.message for place in places})
 
     def own(start: int, end: int) -> list[Piece]:
         edges = itertools.pairwise([start, *(at for at in quoted if start <= at <= end), end])
         return [Piece(prompt[a:b], literal=n % 2 == 1) for n, (a, b) in enumerate(edges)]
 
     pieces, done = [], 0
-    for at, index, skip, size in sorted(place for place in found if place.size):
+    for at, index, skip, size in sorted(place for place in places if place.size):
         pieces += [*own(done, at), *_slice(contents[index], skip, skip + size)]
         done = at + size
     if chat[-1]["role"] == "assistant":
@@ -86,13 +86,13 @@ def _all_at_once(
     first, *parts = tokenizer.render(marked, options).split(_MARK)
     if sorted(parts[::2]) != sorted(map(str, range(len(chat)))):
         return None
-    found, rebuilt = [], first
+    places, rebuilt = [], first
     for index, after in zip(map(int, parts[::2]), parts[1::2], strict=True):
         text = chat[index]["content"]
         form = text if prompt.startswith(text + after, len(rebuilt)) else text.strip()
-        found.append(_Place(len(rebuilt), index, text.index(form), len(form)))
+        places.append(_Place(len(rebuilt), index, text.index(form), len(form)))
         rebuilt += form + after
-    return found if rebuilt == prompt else None
+    return places if rebuilt == prompt else None
 
 
 def _alone(

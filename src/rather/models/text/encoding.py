@@ -128,10 +128,10 @@ def encode(
     ends = [list(itertools.accumulate(len(piece.text) for piece in pieces)) for pieces in texts]
     tokens: list[Placed] = []
     typed: dict[int, Unit] = {}
-    found = tokenizer.tokenise(strings, specials=specials)
+    tokenised = tokenizer.tokenise(strings, specials=specials)
     for n, pieces in enumerate(texts):
-        found = _spelt_out(tokenizer, found, n, pieces, ends[n])
-    for token in found:
+        tokenised = _spelt_out(tokenizer, tokenised, n, pieces, ends[n])
+    for token in tokenised:
         place = None
         if token.text is not None:
             string = strings[token.text]
@@ -184,8 +184,8 @@ def _continuing(tokenizer: Tokenizer, part: str, at: int) -> list[Token]:
         if not any(token.start < len(anchor) < token.end for token in tokens):
             break
     shift = at - len(anchor)
-    own = (token for token in tokens if token.start >= len(anchor))
-    return [token._replace(start=token.start + shift, end=token.end + shift) for token in own]
+    added = (token for token in tokens if token.start >= len(anchor))
+    return [token._replace(start=token.start + shift, end=token.end + shift) for token in added]
 
 
 def started(tokenizer: Tokenizer, encoded: Encoded) -> Encoded:

@@ -41,35 +41,35 @@ class Speller:
                 return Spelling(text)
             if text.startswith(JOIN) and text != JOIN:
                 return Spelling(text.removeprefix(JOIN))
-            own = gap_before(text) if gap is None else Gap(gap, certain=True)
-            return Spelling(own.text + text.lstrip(" ") if own.text else text, own.certain)
+            lead = gap_before(text) if gap is None else Gap(gap, certain=True)
+            return Spelling(lead.text + text.lstrip(" ") if lead.text else text, lead.certain)
 
         return list(map(spelt, outcomes))
 
     def ids(self, tail: str, texts: Sequence[str]) -> list[Tokens]:
         """The tokens of each text where it follows `tail`, which stays tokenised as it was."""
-        found = self.ids_if_any(tail, texts)
-        if not all(found):
+        spelt = self.ids_if_any(tail, texts)
+        if not all(spelt):
             raise RatherError(
-                f"The tokenizer has no tokens for {texts[found.index(())]!r} here. "
+                f"The tokenizer has no tokens for {texts[spelt.index(())]!r} here. "
                 "Choose another outcome."
             )
-        return found
+        return spelt
 
     def ids_if_any(self, tail: str, texts: Sequence[str]) -> list[Tokens]:
         # After a word, a space starts a new token whatever the word was.
         spaced = bool(tail[-1:].strip()) and all(text[0] == " " for text in texts)
         if spaced and len(texts) >= _MANY and (together := self._in_one_text(texts)):
             return together
-        found: dict[int, Tokens] = {}
+        spelt: dict[int, Tokens] = {}
         for anchor in (tail[-_TAIL:], *_ANCHORS):
-            if not (waiting := [n for n in range(len(texts)) if n not in found]):
+            if not (waiting := [n for n in range(len(texts)) if n not in spelt]):
                 break
             start, *encoded = self.tokenizer.ids([anchor, *(anchor + texts[n] for n in waiting)])
             for n, ids in zip(waiting, encoded, strict=True):
                 if ids[: len(start)] == start:
-                    found[n] = ids[len(start) :]
-        return [found.get(n, ()) for n in range(len(texts))]
+                    spelt[n] = ids[len(start) :]
+        return [spelt.get(n, ()) for n in range(len(texts))]
 
     def text(self, ids: Tokens) -> str:
         """What these tokens add to a text, with any space that they begin with."""

@@ -84,11 +84,11 @@ def padded(slots: Sequence[Slot], pad: int, both_stacks: bool, share_sources: bo
     """
     lines, rows = _distinct(map(line, slots))
     positions = [slot.lookup.position - slot.lookup.row.source for slot in slots]
-    tables = [cells(*each) for each in lines]
+    tables = [cells(*spec) for spec in lines]
 
     if lines[0][0].source:
         cut = [table[: row.source] for table, (row, _, _) in zip(tables, lines, strict=True)]
-        target = _grid([all_[len(part) :] for all_, part in zip(tables, cut, strict=True)], pad)
+        target = _grid([table[len(part) :] for table, part in zip(tables, cut, strict=True)], pad)
         sources = None
         if share_sources:
             distinct, sources = _distinct(table.tobytes() for table in cut)

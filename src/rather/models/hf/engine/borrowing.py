@@ -42,15 +42,15 @@ def borrowed(model: nn.Module) -> Iterator[ExitStack]:
 
 def stand_in(part: T) -> T:
     """What runs in place of a borrowed model, or of one of its modules or configurations."""
-    found: T = _stand_ins.get({}).get(id(part), part)
-    return found
+    copy: T = _stand_ins.get({}).get(id(part), part)
+    return copy
 
 
 def patch(undo: ExitStack, target: object, name: str, value: object) -> None:
-    own = vars(stand_in(target))
-    old = own.get(name, _ABSENT)
-    undo.callback(lambda: own.pop(name) if old is _ABSENT else own.update({name: old}))
-    own[name] = value
+    attrs = vars(stand_in(target))
+    old = attrs.get(name, _ABSENT)
+    undo.callback(lambda: attrs.pop(name) if old is _ABSENT else attrs.update({name: old}))
+    attrs[name] = value
 
 
 def override(undo: ExitStack, module: nn.Module, forward: Callable[..., Any]) -> None:
@@ -88,13 +88,13 @@ def _copied(part: Any, made: dict[int, Any]) -> Any:
     if compiled := vars(part).get("_modules", {}).get("_orig_mod"):
         return made.setdefault(id(part), _copied(compiled, made))
     copy = made[id(part)] = object.__new__(type(part))
-    own = vars(copy)
+    attrs = vars(copy)
     for name, value in list(vars(part).items()):
         if isinstance(value, dict):  # of hooks, weights or modules
-            own[name] = value.copy()
+            attrs[name] = value.copy()
         else:
-            own[name] = _copied(value, made) if isinstance(value, _MAY_REFER) else value
-    own.pop("_compiled_call_impl", None)
-    for name, module in own.get("_modules", {}).items():
-        own["_modules"][name] = _copied(module, made)
+            attrs[name] = _copied(value, made) if isinstance(value, _MAY_REFER) else value
+    attrs.pop("_compiled_call_impl", None)
+    for name, module in attrs.get("_modules", {}).items():
+        attrs["_modules"][name] = _copied(module, made)
     return copy

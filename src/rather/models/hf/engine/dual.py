@@ -47,7 +47,7 @@ def _attention(
 ) -> Tensor:
     if attn_mask is not None and attn_mask.dtype == torch.bool:
         attn_mask = torch.where(attn_mask, 0, -torch.inf).to(query.dtype)
-    found: tuple[Tensor, Tensor] = torch.ops.aten._scaled_dot_product_attention_math(
+    attended: tuple[Tensor, Tensor] = torch.ops.aten._scaled_dot_product_attention_math(
         query, key, value, attn_mask, **options
     )
-    return found[0]
+    return attended[0]

@@ -62,12 +62,12 @@ def word_embeddings(model: Any) -> list[nn.Module]:
         alone = getattr(getattr(model, "encoder", None), "embed_tokens", None)  # as T5's encoder
         return [alone or model.get_input_embeddings()]
     modules = dict(model.named_modules(remove_duplicate=False))
-    found = [m for name, m in modules.items() if re.search(r"coder\.(.*\.)?embed_tokens$", name)]
+    tables = [m for name, m in modules.items() if re.search(r"coder\.(.*\.)?embed_tokens$", name)]
     stacks = [m for name, m in modules.items() if name.endswith(("encoder", "decoder"))]
-    found = found or [stack.get_input_embeddings() for stack in stacks[:2]]
+    tables = tables or [stack.get_input_embeddings() for stack in stacks[:2]]
     # Prompt tuning embeds the source itself, through the shared module.
     shared = [model.get_input_embeddings()] if virtual_tokens(model) else []
-    return list(dict.fromkeys([*shared, *found]))
+    return list(dict.fromkeys([*shared, *tables]))
 
 
 def per_layer_embeddings(model: Any) -> list[nn.Module]:
@@ -109,8 +109,8 @@ def _matched(grid: Cells, ids: Tensor) -> Cells | None:
         return grid
     # Longformer pads on the right, which is fine. XLNet transposes, which a square shape hides.
     grid = np.concatenate([grid, blank((len(grid), ids.shape[1] - grid.shape[1]), 0)], axis=1)
-    own = grid["origin"] >= 0
-    return grid if np.array_equal(ids.cpu().numpy()[own], grid["id"][own]) else None
+    traced = grid["origin"] >= 0
+    return grid if np.array_equal(ids.cpu().numpy()[traced], grid["id"][traced]) else None
 
 
 def _edited(module: nn.Module, embedded: Tensor, grid: Cells) -> tuple[Tensor, Tensor]:

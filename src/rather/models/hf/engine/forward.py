@@ -122,20 +122,20 @@ def _run(
         lines.setdefault(line(slot), []).append(slot)
 
     results: dict[int, Tensor] = {}
-    wanted = {id(slot) for own in slots for slot in own}
+    wanted = {id(slot) for group in slots for slot in group}
     share = len(probes) / len(wanted)
     for batch in _batches(network, list(lines.values()), budget, trunk):
         results.update(zip(map(id, batch.slots), read(batch), strict=True))
         progress.advance(share * sum(id(slot) in wanted for slot in batch.slots))
 
     # One copy to the host for the whole window: a GPU is never made to wait between batches.
-    joined = [[results[id(slot)] for slot in own] for own in slots]
+    joined = [[results[id(slot)] for slot in group] for group in slots]
     joined = [
-        [probe.combine(torch.cat(own))] if probe.combine else own
-        for probe, own in zip(probes, joined, strict=True)
+        [probe.combine(torch.cat(parts))] if probe.combine else parts
+        for probe, parts in zip(probes, joined, strict=True)
     ]
-    flat = finite(torch.cat([part for own in joined for part in own], dim=-1).cpu().numpy())
-    ends = np.cumsum([sum(part.shape[-1] for part in own) for own in joined])
+    flat = finite(torch.cat([part for parts in joined for part in parts], dim=-1).cpu().numpy())
+    ends = np.cumsum([sum(part.shape[-1] for part in parts) for parts in joined])
     return np.split(flat, ends[:-1], axis=-1)
 
 

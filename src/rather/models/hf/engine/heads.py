@@ -40,8 +40,8 @@ def narrow(undo: ExitStack, head: nn.Linear, slots: Sequence[Slot] | None, fast:
         columns = torch.from_numpy(np.unique(np.concatenate(list(distinct.values()))))
 
     def forward(hidden: Tensor) -> Tensor:
-        own = stand_in(head)  # offloaded weights arrive there
-        weight, bias = own.weight.detach(), None if own.bias is None else own.bias.detach()
+        layer = stand_in(head)  # offloaded weights arrive there
+        weight, bias = layer.weight.detach(), None if layer.bias is None else layer.bias.detach()
         if columns is None:
             return _in_float32(hidden, weight, bias, fast)
         wanted = columns.to(weight.device)

@@ -74,10 +74,10 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def _product(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if _prefers_onednn():
-        own: Tensor = torch.ops.mkldnn._linear_pointwise(
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(
             input.contiguous(), weight, bias, "none", [], ""
         )
-        return own
+        return product
     # Not a view, which autograd would forbid the model to change in place.
     output = input.new_empty(*input.shape[:-1], len(weight))
     multiply = torch.mm if bias is None else partial(torch.addmm, bias)

@@ -57,11 +57,11 @@ class Network(Passes):
             long._replace(ids=(long.ids[0], *long.ids[-2:0:-1], long.ids[-1])),
         ]
         with self._borrowed():
-            one, other = (
+            first, second = (
                 self._values(self.padded([sample_slot(long), sample_slot(row)]))[0]
                 for row in others
             )
-        return not _same(one, other)
+        return not _same(first, second)
 
     def kind(self, row: Row) -> tuple[int, ...]:
         return row.ids if self.couples_rows else super().kind(row)
@@ -103,8 +103,8 @@ class Network(Passes):
         rows = self._samples[0], _exchanged(self._samples[0])
 
         def difference(edit: Edit) -> Tensor:
-            one, other = (self._alone(sample_slot(row, edit)) for row in rows)
-            return (one - other).abs().max()
+            plain, exchanged = (self._alone(sample_slot(row, edit)) for row in rows)
+            return (plain - exchanged).abs().max()
 
         def hides(edit: Edit) -> bool:
             leak = difference(edit)
@@ -197,17 +197,17 @@ class Network(Passes):
         """
         long, short = self._samples
         changed = long._replace(ids=(*long.ids[:-1], long.ids[1]))
-        one, other = (
+        before, after = (
             self._by_tree([sample_slot(row), sample_slot(short)])[1] for row in (long, changed)
         )
-        return _same(one, other)
+        return _same(before, after)
 
     def _by_tree(self, slots: Sequence[Slot], budget: float = math.inf) -> Tensor:
         (tree,) = trees(([slot] for slot in slots), math.inf)
-        found: dict[int, Tensor] = {}
+        values: dict[int, Tensor] = {}
         for batch in tree.batches(stand_in(self.model), self.device, budget):
-            found.update(zip(map(id, batch.slots), self._values(batch), strict=True))
-        return torch.stack([found[id(slot)] for slot in slots])
+            values.update(zip(map(id, batch.slots), self._values(batch), strict=True))
+        return torch.stack([values[id(slot)] for slot in slots])
 
     def _alone(self, slot: Slot) -> Tensor:
         return self._values(self.padded([slot]))[0]
@@ -216,9 +216,9 @@ class Network(Passes):
         return torch.stack(look_up(self.logits(batch, nudges), batch.slots))
 
 
-def _same(one: Tensor, other: Tensor) -> bool:
+def _same(reference: Tensor, other: Tensor) -> bool:
     # Experts are handed other groups of tokens, which can move the last bits of a float32.
-    return torch.allclose(one, other, rtol=0, atol=1e-5 * float(one.abs().max()))
+    return torch.allclose(reference, other, rtol=0, atol=1e-5 * float(reference.abs().max()))
 
 
 def _exchanged(row: Row) -> Row:

@@ -86,9 +86,11 @@ def _by_itself(lookup: Lookup, edit: Edit, normalise: bool) -> Slot:
         tuple(n - first for n in tokens if 0 <= n - first < size)
         for tokens in (edit.hidden, edit.faded, edit.moving)
     )
-    own = edit._replace(hidden=hidden, faded=faded, moving=moving)
+    local = edit._replace(hidden=hidden, faded=faded, moving=moving)
     row = lookup.row._replace(origin=tuple(range(size)))
-    return Slot(lookup._replace(row=row), own if hidden or faded or moving else UNEDITED, normalise)
+    return Slot(
+        lookup._replace(row=row), local if hidden or faded or moving else UNEDITED, normalise
+    )
 
 
 def sample_slot(row: Row, edit: Edit = UNEDITED, position: int = -1) -> Slot:

@@ -23,15 +23,15 @@ def is_packed(model: Any) -> bool:
     return any(_packed(model))
 
 
-def unpacked(entry: object) -> Iterator[Tensor]:
+def unpacked(stored: object) -> Iterator[Tensor]:
     """The plain tensors in an entry of a state dict."""
-    if isinstance(entry, tuple):
-        for part in entry:
+    if isinstance(stored, tuple):
+        for part in stored:
             yield from unpacked(part)
-    elif hasattr(entry, "__tensor_flatten__"):
-        yield from unpacked(tuple(getattr(entry, name) for name in entry.__tensor_flatten__()[0]))
-    elif isinstance(entry, Tensor):
-        yield entry.dequantize() if entry.is_quantized else entry
+    elif hasattr(stored, "__tensor_flatten__"):
+        yield from unpacked(tuple(getattr(stored, name) for name in stored.__tensor_flatten__()[0]))
+    elif isinstance(stored, Tensor):
+        yield stored.dequantize() if stored.is_quantized else stored
 
 
 def _packed(model: Any) -> Iterator[Any]:

@@ -90,9 +90,9 @@ class Tree:
                 _keep(cache, torch.from_numpy(ancestors))
             keys = np.append(keys[ancestors], nodes)
 
-            own = grid[None, start:stop]
+            stretch = grid[None, start:stop]
             inputs = {
-                "input_ids": field(own, "id"),
+                "input_ids": field(stretch, "id"),
                 "position_ids": torch.tensor(depths[None, nodes]),
             }
             if plain:  # the model's own mask is the fastest
@@ -109,7 +109,7 @@ class Tree:
             ready = {"attention_mask": mask}
             if cache is not None:
                 ready |= {_cache_keyword(model): cache, "use_cache": True}
-            yield Batch(slots, inputs, [own], [0] * len(slots), positions, ready=ready)
+            yield Batch(slots, inputs, [stretch], [0] * len(slots), positions, ready=ready)
         if trunk:
             _keep(known, torch.from_numpy(np.searchsorted(keys, self._path)))
             trunk.put(self._last, known)
@@ -125,8 +125,8 @@ class Tree:
 
 def _cache_keyword(model: Any) -> str:
     """Newer versions of transformers renamed it, and warn of the old name."""
-    own = next((each for each in model.modules() if isinstance(each, PreTrainedModel)), model)
-    return "cache" if "cache" in inspect.signature(own.forward).parameters else "past_key_values"
+    base = next((part for part in model.modules() if isinstance(part, PreTrainedModel)), model)
+    return "cache" if "cache" in inspect.signature(base.forward).parameters else "past_key_values"
 
 
 def trees(lines: Iterable[Sequence[Slot]], limit: float) -> Iterator[Tree]:
@@ -142,9 +142,9 @@ def trees(lines: Iterable[Sequence[Slot]], limit: float) -> Iterator[Tree]:
         yield tree
 
 
-def _shared(one: Cells, other: Cells) -> int:
-    common = min(len(one), len(other))
-    return int(np.argmin(np.append(one[:common] == other[:common], False)))
+def _shared(first: Cells, second: Cells) -> int:
+    common = min(len(first), len(second))
+    return int(np.argmin(np.append(first[:common] == second[:common], False)))
 
 
 def _keep(cache: Any, places: Tensor) -> None:
