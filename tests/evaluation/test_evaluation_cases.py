@@ -6,7 +6,7 @@ import pytest
 from rather import RatherError
 from rather.features.evaluation import evidence
 from rather.features.evaluation.cases import Cases
-from rather.features.evaluation.evidence import Pair, find_evidence
+from rather.features.evaluation.evidence import MinimalPair, find_evidence
 from tests import tiny
 
 needs_parser = pytest.mark.skipif(
@@ -51,7 +51,7 @@ def evidence_of(case):
     ],
 )
 def test_a_pair_is_cut_at_whole_words(bad, pair):
-    assert Pair.of("The dog barks loudly.", bad) == pair
+    assert MinimalPair.of("The dog barks loudly.", bad) == pair
 
 
 def test_the_rule_takes_the_nearest_determiner_by_offset():

@@ -42,7 +42,7 @@ _SHOWN = 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pair:
+class ConfusedPair:
     """`b_for_a` is P(a, b): the probability of `b` where `a` is true, over all positions."""
 
     a: str
@@ -78,7 +78,7 @@ class Confusable(Result):
     positions: int
     # How many words were compared.
     words: int
-    pairs: tuple[Pair, ...]
+    pairs: tuple[ConfusedPair, ...]
     examples: tuple[Context, ...]
     warnings: tuple[str, ...] = ()
 
@@ -151,7 +151,7 @@ def confusable(
 
     named = {word for pair in pairs for word in (pair.a, pair.b)}
     sampled = text.contexts(named, examples, least=_LEAST_WORDS, most=context_tokens, seed=seed)
-    cut = {w: [reader.ending(t, context_tokens) for t in own] for w, own in sampled.items()}
+    cut = {w: [reader.ending(t, context_tokens) for t in texts] for w, texts in sampled.items()}
     contexts = [
         Context(before, fact, foil)
         for pair in pairs
@@ -176,14 +176,14 @@ def confusable(
 
 def _pairs(
     words: Sequence[str], table: NDArray[np.float64], counts: NDArray[np.int64], top: int
-) -> Iterator[Pair]:
+) -> Iterator[ConfusedPair]:
     """Each word's best pairs with later words. Row by row, because the table may be large."""
     for a in range(len(words)):
         both = np.minimum(table[a, a + 1 :], table[a + 1 :, a])
         for later in np.argsort(-both, kind="stable")[:top]:
             if both[later] > 0:
                 b = a + 1 + later
-                yield Pair(
+                yield ConfusedPair(
                     a=words[a],
                     b=words[b],
                     b_for_a=float(table[a, b]),
@@ -193,7 +193,7 @@ def _pairs(
                 )
 
 
-def _doubts(pairs: Sequence[Pair]) -> Iterator[str]:
+def _doubts(pairs: Sequence[ConfusedPair]) -> Iterator[str]:
     if rare := sum(min(pair.a_count, pair.b_count) < _FEW for pair in pairs):
         yield (
             f"In {rare} of {len(pairs)} pairs a word occurs fewer than {_FEW} times, so its rank "
@@ -203,8 +203,8 @@ def _doubts(pairs: Sequence[Pair]) -> Iterator[str]:
 
 def _document(result: Confusable) -> doc.Document:
     examples: dict[tuple[str, str], list[doc.Block]] = {}
-    for each in result.examples:
-        examples.setdefault((each.fact, each.foil), []).append(_example(each))
+    for context in result.examples:
+        examples.setdefault((context.fact, context.foil), []).append(_example(context))
     folds = []
     for pair in result.pairs:
         a, b = pair.a, pair.b
@@ -221,7 +221,7 @@ def _document(result: Confusable) -> doc.Document:
     return doc.Document("Words that the model confuses", blocks)
 
 
-def _cells(pair: Pair) -> list[str]:
+def _cells(pair: ConfusedPair) -> list[str]:
     rates = (f"{1e6 * value:,.1f}" for value in (pair.score, pair.b_for_a, pair.a_for_b))
     return [label(pair.a), label(pair.b), *rates, f"{pair.a_count:,}", f"{pair.b_count:,}"]
 

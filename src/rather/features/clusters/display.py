@@ -56,21 +56,21 @@ def _verdict(target: Target) -> list[doc.Block]:
 def _checks(target: Target) -> doc.Table:
     """What the clustering is compared with, and how well they agree."""
     rows = [("k-means from another start", f"{target.restarted:.2f}", "")]
-    for name, each in (
+    for name, agreement in (
         ("One half of the contexts with the other", target.halves),
         ("The output embeddings alone", target.embeddings),
     ):
-        if each:
-            rows.append((name, f"{each.rand:.2f}", f"{each.neighbours:.0%}"))
+        if agreement:
+            rows.append((name, f"{agreement.rand:.2f}", f"{agreement.neighbours:.0%}"))
     return doc.Table(("agreement", "Rand index", "nearest foils shared"), rows)
 
 
 def _in_brief(target: Target, most: int) -> list[doc.Block]:
     rows: list[tuple[str, ...]] = []
-    for each in target.clusters[:most]:
-        foils = ", ".join(label(foil, 30) for foil in each.foils[:_FOILS])
-        figures = f"{len(each.foils):,}", f"{each.stability:.2f}", f"{each.tightness:.2f}"
-        rows.append((*figures, f"{foils}…" if len(each.foils) > _FOILS else foils))
+    for cluster in target.clusters[:most]:
+        foils = ", ".join(label(foil, 30) for foil in cluster.foils[:_FOILS])
+        figures = f"{len(cluster.foils):,}", f"{cluster.stability:.2f}", f"{cluster.tightness:.2f}"
+        rows.append((*figures, f"{foils}…" if len(cluster.foils) > _FOILS else foils))
     header: tuple[str, ...] = "size", "stability", "tightness", "foils, nearest the centre first"
     some = f", of which the {most} most stable:" if len(target.clusters) > most else ""
     blocks = [
@@ -88,7 +88,7 @@ def _in_brief(target: Target, most: int) -> list[doc.Block]:
 def _inside(cluster: Cluster) -> tuple[list[doc.Section], list[doc.Section]]:
     """The words that a cluster relies on, and its examples."""
     cues = {"Relies most on": cluster.relies_on, "More than other foils do": cluster.set_apart_by}
-    tables = [doc.Section(title, [_cues(each)]) for title, each in cues.items()]
+    tables = [doc.Section(title, [_cues(words)]) for title, words in cues.items()]
     return tables, list(map(example, cluster.examples))
 
 
@@ -99,13 +99,13 @@ def _cues(cues: Sequence[Cue]) -> doc.Table:
 
 def _map(target: Target) -> dict[str, Any]:
     """What the page's script draws and searches."""
-    numbers = {foil: n for n, each in enumerate(target.clusters) for foil in each.foils}
+    numbers = {foil: n for n, cluster in enumerate(target.clusters) for foil in cluster.foils}
     rows = {foil: n for n, foil in enumerate(target.foils)}
     return {
         "groups": [[rows[f] for f in g.foils] for g in target.groups],
         "foils": [label(foil) for foil in target.foils],
         "clusters": [numbers[foil] for foil in target.foils],
-        "centres": [target.foils.index(each.foils[0]) for each in target.clusters],
+        "centres": [target.foils.index(cluster.foils[0]) for cluster in target.clusters],
         "points": target.points.tolist(),
         "neighbours": target.neighbours,
     }
@@ -120,10 +120,10 @@ def _rows(report: ClusterReport) -> list[dict[str, object]]:
     }
     columns = "fact", "foil", "cluster", "rank", "stability", "tightness"
     rows = (
-        (target.fact, foil, number, rank, each.stability, each.tightness)
+        (target.fact, foil, number, rank, cluster.stability, cluster.tightness)
         for target in report.targets
-        for number, each in enumerate(target.clusters, 1)
-        for rank, foil in enumerate(each.foils, 1)
+        for number, cluster in enumerate(target.clusters, 1)
+        for rank, foil in enumerate(cluster.foils, 1)
     )
     return [dict(zip(columns, row, strict=True), group=groups.get(row[:2])) for row in rows]
 

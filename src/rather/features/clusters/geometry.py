@@ -42,7 +42,7 @@ class Concatenation:
     def add(self, block: Rows) -> None:
         self._blocks.append(centred := block - block.mean(0))
         self.variance += float(np.square(centred).sum(dtype=np.float64))
-        if sum(each.shape[1] for each in self._blocks) > 2 * self._width:
+        if sum(kept.shape[1] for kept in self._blocks) > 2 * self._width:
             self._blocks = [self.rows()]
 
     def rows(self) -> Rows:
@@ -70,13 +70,13 @@ def k_means(rows: Rows, count: int, seed: int) -> Indices:
     """Each row's cluster, from 0. Identical rows may leave fewer than `count`."""
     starts = int(np.clip(1_000_000 // (len(rows) * count), 1, 10))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        found = KMeans(count, n_init=starts, random_state=seed % 2**32).fit_predict(rows)
-    return np.unique(found, return_inverse=True)[1]
+        labels = KMeans(count, n_init=starts, random_state=seed % 2**32).fit_predict(rows)
+    return np.unique(labels, return_inverse=True)[1]
 
 
-def overlaps(ours: Indices, theirs: Indices) -> Rows:
-    """For each of our clusters, its Jaccard index with the most similar of theirs."""
-    shared = contingency_matrix(ours, theirs)
+def overlaps(labels: Indices, others: Indices) -> Rows:
+    """For each cluster in `labels`, its Jaccard index with the most similar in `others`."""
+    shared = contingency_matrix(labels, others)
     return np.asarray((shared / (shared.sum(1)[:, None] + shared.sum(0) - shared)).max(1))
 
 
@@ -85,8 +85,8 @@ def nearest(rows: Rows, asked: Indices) -> Indices:
     count = min(NEIGHBOURS, max(1, len(rows) // 3))
     with config_context(working_memory=128):
         index = NearestNeighbors(n_neighbors=count + 1, algorithm="brute").fit(rows)
-        found = index.kneighbors(rows[asked], return_distance=False)
-    return np.array([near[near != row][:count] for row, near in zip(asked, found, strict=True)])
+        closest = index.kneighbors(rows[asked], return_distance=False)
+    return np.array([near[near != row][:count] for row, near in zip(asked, closest, strict=True)])
 
 
 def tight_groups(rows: Rows, halves: Sequence[Rows]) -> list[tuple[Indices, float]]:
@@ -101,27 +101,27 @@ def tight_groups(rows: Rows, halves: Sequence[Rows]) -> list[tuple[Indices, floa
        or a tight set would take in a stranger.
     3. Stable sets are kept, the largest first, unless they share a foil with one already kept.
     """
-    whole, *split = (nearest(directions(each), np.arange(len(rows))) for each in (rows, *halves))
-    free, found = np.full(len(whole), True), []
+    whole, *split = (nearest(directions(view), np.arange(len(rows))) for view in (rows, *halves))
+    free, groups = np.full(len(whole), True), []
     for size in range(whole.shape[1] + 1, SMALLEST_GROUP - 1, -1):
         sets = np.column_stack([np.arange(len(whole)), whole[:, : size - 1]])
         inside = [(near[sets, : size - 1, None] == sets[:, None, None]).any(3) for near in split]
-        stability = np.min([each.mean((1, 2)) for each in inside], axis=0)
-        weakest = np.min([each.mean(2) for each in inside], axis=(0, 2))
+        stability = np.min([hits.mean((1, 2)) for hits in inside], axis=0)
+        weakest = np.min([hits.mean(2) for hits in inside], axis=(0, 2))
         stable = np.flatnonzero((stability >= STABLE) & (weakest >= 0.5))
         for row in stable[np.argsort(-stability[stable], kind="stable")]:
             if free[sets[row]].all():
                 free[sets[row]] = False
-                found.append((sets[row], float(stability[row])))
-    return sorted(found, key=lambda each: -each[1])
+                groups.append((sets[row], float(stability[row])))
+    return sorted(groups, key=lambda group: -group[1])
 
 
-def agreement(one: tuple[Rows, Indices], other: tuple[Rows, Indices]) -> Agreement:
+def agreement(first: tuple[Rows, Indices], second: tuple[Rows, Indices]) -> Agreement:
     """Of two representations of the same foils, each with its clusters."""
-    asked = _spread(len(one[0]), _COMPARED)
-    ours, theirs = nearest(one[0], asked), nearest(other[0], asked)
-    common = (ours[:, :, None] == theirs[:, None]).any(2).mean()
-    return Agreement(float(adjusted_rand_score(one[1], other[1])), float(common))
+    asked = _spread(len(first[0]), _COMPARED)
+    near, also_near = nearest(first[0], asked), nearest(second[0], asked)
+    common = (near[:, :, None] == also_near[:, None]).any(2).mean()
+    return Agreement(float(adjusted_rand_score(first[1], second[1])), float(common))
 
 
 def layout(rows: Rows, seed: int) -> Rows:

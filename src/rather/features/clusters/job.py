@@ -20,7 +20,7 @@ from rather.core.options import (
 from rather.core.question import Input
 from rather.core.settings import Settings
 from rather.features.clusters import parts
-from rather.features.clusters.parts import About, Foils, explain_part, gaps
+from rather.features.clusters.parts import Foils, Setup, explain_part, gaps
 from rather.features.clusters.report import summarise
 from rather.features.clusters.result import FEW_CONTEXTS, ClusterReport
 from rather.features.clusters.words import MIN_FOILS, commonest_by_tag, names, wanted_foils
@@ -39,7 +39,7 @@ class ClusterOptions(Options, CorpusOptions, Running, total=False):
 
 
 @dataclass
-class _Plan:
+class _Workload:
     contexts: dict[str, list[Input]]
     foils: Foils
     warnings: list[str] = field(default_factory=list)
@@ -108,35 +108,35 @@ def cluster(
         explaining["erase"] = job.operator(explaining)
         if not job.labels:
             check_plain(settings)
-            found = _for_words(
+            work = _for_words(
                 job, text, [*dict.fromkeys([*facts, *tagged])], wanted, sampling, note
             )
         elif pos is None:
-            found = _for_labels(job, text, facts, wanted, sampling, explaining)
+            work = _for_labels(job, text, facts, wanted, sampling, explaining)
         else:
             raise RatherError("A classifier has labels, not parts of speech. Use `fact`.")
-        found.warnings += _drop_rare(found.contexts, optional=tagged.keys() - set(facts))
-        for message in _foresight(found, clusters):
+        work.warnings += _drop_rare(work.contexts, optional=tagged.keys() - set(facts))
+        for message in _foresight(work, clusters):
             note(message)
 
-        items = [(name, each) for name, own in found.contexts.items() for each in own]
+        items = [(name, input) for name, inputs in work.contexts.items() for input in inputs]
         rows = job.ask(
             functools.partial(
-                parts.embeddings, foils=found.foils.words, sample=items[0][1], options=explaining
+                parts.embeddings, foils=work.foils.words, sample=items[0][1], options=explaining
             )
         )
-        sizes = {name: len(own) for name, own in found.contexts.items()}
-        about = About(text.name, sizes, found.foils, tagged, [*text.warnings, *found.warnings])
+        sizes = {name: len(inputs) for name, inputs in work.contexts.items()}
+        about = Setup(text.name, sizes, work.foils, tagged, [*text.warnings, *work.warnings])
         folder = job.run(
-            functools.partial(explain_part, foils=found.foils, options=explaining),
-            lambda: (Item({"fact": name}, {"fact": name, "input": each}) for name, each in items),
-            gaps=functools.partial(gaps, foils=found.foils, options=explaining),
+            functools.partial(explain_part, foils=work.foils, options=explaining),
+            lambda: (Item({"fact": name}, {"fact": name, "input": input}) for name, input in items),
+            gaps=functools.partial(gaps, foils=work.foils, options=explaining),
             size=len(items),
             input_fingerprint=digest(items, default=str),
             settings={
                 **explaining,
                 **sampling,
-                "foils": [found.foils.count, digest(found.foils.words)],
+                "foils": [work.foils.count, digest(work.foils.words)],
             },
             about=asdict(about),
             part_size=part_size,
@@ -165,7 +165,7 @@ def _for_words(
     wanted: int | list[str],
     sampling: Mapping[str, int],
     note: Callable[[str], None],
-) -> _Plan:
+) -> _Workload:
     if isinstance(wanted, int):
         words, seen = parts.frequent_first(text, job.ask(parts.one_token_words))
         # One more, to stand in for the fact.
@@ -185,7 +185,7 @@ def _for_words(
         facts, sampling["contexts"], least=sampling["min_words"], most=size, seed=sampling["seed"]
     )
     cut = functools.partial(parts.cut_to_size, size=size)
-    return _Plan({f: job.ask(functools.partial(cut, texts=sampled[f])) for f in facts}, foils)
+    return _Workload({f: job.ask(functools.partial(cut, texts=sampled[f])) for f in facts}, foils)
 
 
 def _for_labels(
@@ -195,7 +195,7 @@ def _for_labels(
     wanted: int | list[str],
     sampling: Mapping[str, int],
     options: Mapping[str, Any],
-) -> _Plan:
+) -> _Workload:
     facts = job.ask(functools.partial(parts.label_names, given=facts))
     given = job.labels if isinstance(wanted, int) else wanted
     labels = job.ask(functools.partial(parts.label_names, given=given))
@@ -210,17 +210,17 @@ def _for_labels(
             options=options,
         )
     )
-    found = _Plan(contexts, Foils(labels, len(labels), {fact: fact for fact in facts}))
+    work = _Workload(contexts, Foils(labels, len(labels), {fact: fact for fact in facts}))
     if refusals and not any(contexts.values()):
         raise RatherError(refusals[0])
     if refusals:
-        found.warnings.append(f"The model refused {len(refusals):,} rows. The first: {refusals[0]}")
-    return found
+        work.warnings.append(f"The model refused {len(refusals):,} rows. The first: {refusals[0]}")
+    return work
 
 
 def _drop_rare(contexts: dict[str, list[Input]], optional: set[str]) -> list[str]:
     """A named fact must have contexts. One from a list of parts of speech may be skipped."""
-    rare = [fact for fact, own in contexts.items() if len(own) < 2]
+    rare = [fact for fact, inputs in contexts.items() if len(inputs) < 2]
     if (named := [fact for fact in rare if fact not in optional]) or len(rare) == len(contexts):
         raise RatherError(
             f"The corpus has fewer than two contexts for {listed(named or rare)}. Give more text.\n"
@@ -232,9 +232,9 @@ def _drop_rare(contexts: dict[str, list[Input]], optional: set[str]) -> list[str
     return [f"Left out, with fewer than two contexts: {', '.join(rare)}."] if rare else []
 
 
-def _foresight(found: _Plan, clusters: int | None) -> Iterator[str]:
+def _foresight(work: _Workload, clusters: int | None) -> Iterator[str]:
     """What is best heard, or refused, before the long part begins."""
-    foils = min(len(found.foils.rows(fact)) for fact in found.contexts)
+    foils = min(len(work.foils.rows(fact)) for fact in work.contexts)
     if foils < MIN_FOILS:
         raise RatherError(
             f"Clustering needs {MIN_FOILS} foils besides the fact, and there are {foils}. "
@@ -242,9 +242,9 @@ def _foresight(found: _Plan, clusters: int | None) -> Iterator[str]:
         )
     if clusters is not None and clusters >= foils:
         raise RatherError(f"There are only {foils:,} foils. Ask for fewer clusters than that.")
-    if few := [f"{f} ({len(own)})" for f, own in found.contexts.items() if len(own) < FEW_CONTEXTS]:
+    if few := [f"{f} ({n})" for f in work.contexts if (n := len(work.contexts[f])) < FEW_CONTEXTS]:
         yield f"Fewer than {FEW_CONTEXTS} contexts: {', '.join(few)}."
-    inputs = [each for own in found.contexts.values() for each in own]
+    inputs = [input for rows in work.contexts.values() for input in rows]
     yield f"Explaining {len(inputs):,} contexts against {foils:,} foils."
-    if (size := 4 * foils * sum(len(str(each).split()) + 4 for each in inputs)) > _LARGE:
+    if (size := 4 * foils * sum(len(str(input).split()) + 4 for input in inputs)) > _LARGE:
         yield f"The explanations will take about {size / 1e9:,.0f} GB of disk."

@@ -37,8 +37,8 @@ class Foils:
     own: Mapping[str, str]
 
     def rows(self, fact: str) -> list[int]:
-        own = self.own.get(fact)
-        return [n for n, word in enumerate(self.words) if word != own][: self.count]
+        spelling = self.own.get(fact)
+        return [n for n, word in enumerate(self.words) if word != spelling][: self.count]
 
     def of(self, fact: str) -> list[str]:
         return [self.words[n] for n in self.rows(fact)]
@@ -60,8 +60,8 @@ def word_foils(model: "Model", words: Sequence[str], count: int, facts: Sequence
     for word, ids in zip(words, vocabulary.tokens(words), strict=True):
         distinct.setdefault(ids, word)
     spelt = zip(facts, vocabulary.tokens(facts), strict=True)
-    own = {fact: distinct[ids] for fact, ids in spelt if ids in distinct}
-    return Foils(list(distinct.values()), count, own)
+    spellings = {fact: distinct[ids] for fact, ids in spelt if ids in distinct}
+    return Foils(list(distinct.values()), count, spellings)
 
 
 def cut_to_size(model: "Model", texts: Sequence[str], size: int) -> list[Input]:
@@ -117,7 +117,7 @@ def embeddings(model: "Model", foils: Sequence[str], sample: Input, options: Any
 
 
 @dataclass(frozen=True)
-class About:
+class Setup:
     """What the manifest keeps for the report. `contexts` counts those of each fact."""
 
     corpus: str
@@ -175,24 +175,24 @@ def gaps(
 ) -> list[Gap]:
     """How far today's answers are from the stored ones, against every foil."""
 
-    found = []
+    drifts = []
     for asked, record in rows:
         question = Question.of(**asked, **options)
         decision = model.decide_foils(question, foils.of(asked["fact"]))
         (first,) = decision_gaps(model, [decision], [record])
         margins = difference(record["odds"][:, 0], decision.margins, record["first"].get("noise"))
-        found.append(Gap(max(first.unedited, margins), first.edited))
-    return found
+        drifts.append(Gap(max(first.unedited, margins), first.edited))
+    return drifts
 
 
 def explained(folder: Folder, fact: str, partial: bool) -> Iterator[Explained | str]:
     """Each finished context of `fact`, or what was wrong with it. One part is held at a time."""
-    sizes, part_size = folder.about(About).contexts, folder.manifest.part_size
+    sizes, part_size = folder.about(Setup).contexts, folder.manifest.part_size
     start = sum(list(sizes.values())[: list(sizes).index(fact)])
-    own = range(start // part_size, -(-(start + sizes[fact]) // part_size))
-    for number in filter(own.__contains__, folder.readable(partial)):
+    parts = range(start // part_size, -(-(start + sizes[fact]) // part_size))
+    for number in filter(parts.__contains__, folder.readable(partial)):
         proof, records = folder.read(number)
-        for record in (each for each in records if each["fact"] == fact):
+        for record in (row for row in records if row["fact"] == fact):
             if "problem" in record:
                 yield record["problem"]
                 continue

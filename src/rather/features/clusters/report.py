@@ -12,8 +12,15 @@ from rather.core.explanation import Explanation
 from rather.core.tally import Tally
 from rather.features.clusters import geometry
 from rather.features.clusters.geometry import Indices, Rows
-from rather.features.clusters.parts import About, Explained, explained
-from rather.features.clusters.result import FEW_CONTEXTS, Cluster, ClusterReport, Cue, Group, Target
+from rather.features.clusters.parts import Explained, Setup, explained
+from rather.features.clusters.result import (
+    FEW_CONTEXTS,
+    Cluster,
+    ClusterReport,
+    Cue,
+    Target,
+    TightGroup,
+)
 from rather.jobs import Folder
 
 _CUES, _EXAMPLES = 6, 2
@@ -30,19 +37,19 @@ def summarise(
     note: Callable[[str], None] = lambda message: None,
 ) -> ClusterReport:
     """`embeddings` has a row for each of the job's foils."""
-    manifest, about = folder.manifest, folder.about(About)
+    manifest, about = folder.manifest, folder.about(Setup)
     foils, seed = about.foils, manifest.settings["seed"]
     warnings, targets = list(about.warnings), []
     problems, doubts = Tally(), Tally()
 
     for fact in about.contexts:
         halves, count = (geometry.Concatenation(), geometry.Concatenation()), 0
-        for each in explained(folder, fact, partial):
-            if isinstance(each, str):
-                problems.add(each)
+        for context in explained(folder, fact, partial):
+            if isinstance(context, str):
+                problems.add(context)
             else:
-                halves[count % 2].add(each.normalised())
-                for doubt in each.first.warnings:
+                halves[count % 2].add(context.normalised())
+                for doubt in context.first.warnings:
                     doubts.add(doubt)
                 count += 1
         if count < 2 or sum(half.variance for half in halves) < 1e-9 * len(foils.words) * count:
@@ -50,7 +57,7 @@ def summarise(
             warnings.append(f"No clusters for {fact!r}: {why}.")
             continue
         note(f"Clustering the foils of {fact!r}.")
-        good = (each for each in explained(folder, fact, partial) if not isinstance(each, str))
+        good = (c for c in explained(folder, fact, partial) if not isinstance(c, str))
         rows = None if embeddings is None else embeddings[foils.rows(fact)]
         tags = tuple(about.tags.get(fact, ()))
         targets.append(
@@ -58,7 +65,7 @@ def summarise(
         )
 
     if not targets:
-        reasons = (each.text for each in problems.commonest())
+        reasons = (problem.text for problem in problems.commonest())
         raise RatherError(next(reasons, f"{warnings[-1]} Give more contexts, or others."))
     if (done := folder.done()) < manifest.size:
         warnings.append(f"Unfinished: {done:,} of {manifest.size:,} contexts are explained.")
@@ -109,19 +116,21 @@ def _target(
     variance = float(np.square(rows).sum(dtype=np.float64))
     members, tightness = [], []
     for label in range(len(stability)):
-        own = np.flatnonzero(labels == label)
-        distances = np.square(rows[own] - rows[own].mean(0)).sum(1)
-        members.append(own[np.argsort(distances, kind="stable")])
+        inside = np.flatnonzero(labels == label)
+        distances = np.square(rows[inside] - rows[inside].mean(0)).sum(1)
+        members.append(inside[np.argsort(distances, kind="stable")])
         tightness.append(1 - float(distances.mean()) * len(rows) / variance)
     cues, examples = _evidence(again, members, foils)
     near = geometry.nearest(rows, np.arange(len(rows)))
-    groups: list[list[Group]] = [[] for _ in members]
+    groups: list[list[TightGroup]] = [[] for _ in members]
     for tight, share in geometry.tight_groups(rows, (first[0], second[0])):
-        groups[labels[tight[0]]].append(Group(tuple(foils[row] for row in tight.tolist()), share))
+        groups[labels[tight[0]]].append(
+            TightGroup(tuple(foils[row] for row in tight.tolist()), share)
+        )
 
-    found = [
+    clusters = [
         Cluster(
-            foils=tuple(foils[row] for row in own),
+            foils=tuple(foils[row] for row in inside),
             tightness=tightness[n],
             stability=float(stability[n]),
             embedding_overlap=None if overlap is None else float(overlap[n]),
@@ -130,14 +139,14 @@ def _target(
             examples=examples[n],
             groups=tuple(groups[n]),
         )
-        for n, own in enumerate(members)
+        for n, inside in enumerate(members)
     ]
 
     return Target(
         fact=fact,
         tags=tags,
         contexts=contexts,
-        clusters=tuple(sorted(found, key=lambda each: -each.stability)),
+        clusters=tuple(sorted(clusters, key=lambda cluster: -cluster.stability)),
         foils=tuple(foils),
         points=geometry.layout(rows, seed).astype(np.float64).round(4),
         neighbours=tuple(map(tuple, near.tolist())),
@@ -164,8 +173,8 @@ class _Cues:
     def best(self, cluster: int, above_usual: bool) -> tuple[Cue, ...]:
         counts, sums = self._counts, self._sums
         weights = {
-            word: (own[cluster] - above_usual * own[-1]) / (counts[word] + _DOUBT)
-            for word, own in sums.items()
+            word: (total[cluster] - above_usual * total[-1]) / (counts[word] + _DOUBT)
+            for word, total in sums.items()
         }
         return tuple(
             Cue(word, counts[word], *(float(sums[word][n]) / counts[word] for n in (cluster, -1)))
@@ -182,13 +191,13 @@ def _evidence(
     kept: list[list[tuple[float, list[Explanation]]]] = [[] for _ in members]
     for context in contexts:
         scores = context.normalised()
-        means = np.stack([*(scores[own].mean(0) for own in members), scores.mean(0)])
+        means = np.stack([*(scores[rows].mean(0) for rows in members), scores.mean(0)])
         cues.add(context.first, means)
         unusual = np.linalg.norm(means[:-1] - means[-1], axis=1).tolist()
-        for best, own, distance in zip(kept, members, unusual, strict=True):
+        for best, rows, distance in zip(kept, members, unusual, strict=True):
             if len(best) < _EXAMPLES or distance > best[-1][0]:
                 # The centre, and a foil half way out, so that the examples show the spread too.
-                shown = (own[0], own[len(own) // 2])
+                shown = (rows[0], rows[len(rows) // 2])
                 best.append((distance, [context.against(row, foils[row]) for row in shown]))
                 best[:] = sorted(best, key=lambda pair: -pair[0])[:_EXAMPLES]
-    return cues, [tuple(each[n] for n, (_, each) in enumerate(best)) for best in kept]
+    return cues, [tuple(pair[n] for n, (_, pair) in enumerate(best)) for best in kept]

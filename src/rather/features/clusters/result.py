@@ -24,7 +24,7 @@ class Cue:
 
 
 @dataclass(frozen=True)
-class Group:
+class TightGroup:
     """A few foils that are each other's nearest, in both halves of the contexts."""
 
     foils: tuple[str, ...]
@@ -46,7 +46,7 @@ class Cluster:
     # In the contexts where this cluster is least like the rest, each against another of its foils.
     examples: tuple[Explanation, ...]
     # Those whose first foil is in this cluster. A foil is in one group at most.
-    groups: tuple[Group, ...] = ()
+    groups: tuple[TightGroup, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,8 @@ class Target:
     def __post_init__(self) -> None:
         size = len(self.foils)
         if (
-            sorted(self.foils) != sorted(foil for each in self.clusters for foil in each.foils)
-            or not all(each.foils and each.examples for each in self.clusters)
+            sorted(self.foils) != sorted(foil for c in self.clusters for foil in c.foils)
+            or not all(cluster.foils and cluster.examples for cluster in self.clusters)
             or self.points.shape != (size, 2)
             or len(self.neighbours) != size
             or not np.isin(np.array(self.neighbours), range(size)).all()
@@ -97,18 +97,18 @@ class Target:
         return self.contexts < FEW_CONTEXTS
 
     @property
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[TightGroup]:
         """The tight groups of all clusters, the large and stable ones first."""
-        every = (group for each in self.clusters for group in each.groups)
+        every = (group for cluster in self.clusters for group in cluster.groups)
         return sorted(every, key=lambda group: -group.stability * len(group.foils))
 
     def cluster_of(self, foil: str) -> Cluster:
         self._row(foil)
-        return next(each for each in self.clusters if foil in each.foils)
+        return next(cluster for cluster in self.clusters if foil in cluster.foils)
 
-    def group_of(self, foil: str) -> Group | None:
+    def group_of(self, foil: str) -> TightGroup | None:
         self._row(foil)
-        return next((each for each in self.groups if foil in each.foils), None)
+        return next((group for group in self.groups if foil in group.foils), None)
 
     def nearest(self, foil: str) -> list[str]:
         """The foils whose explanations are most like this one's, the nearest first."""

@@ -47,9 +47,9 @@ def wanted_foils(foils: object, note: Callable[[str], None]) -> int | list[str]:
 
 
 def names(given: Sequence[object], option: str) -> list[str]:
-    if not all(isinstance(each, str) and each.strip() for each in given):
+    if not all(isinstance(name, str) and name.strip() for name in given):
         raise RatherError(f"`{option}` must be words or labels, as text, and none may be empty.")
-    return list(dict.fromkeys(str(each).strip() for each in given))
+    return list(dict.fromkeys(str(name).strip() for name in given))
 
 
 def read_foils(path: PathLike, max_rows: int, note: Callable[[str], None]) -> list[str]:
@@ -78,8 +78,8 @@ def read_foils(path: PathLike, max_rows: int, note: Callable[[str], None]) -> li
     grid = table.columns[0].startswith("column ")
     if grid and len(table.columns) > 1 and len(_of_words(table)) != 1:
         table, grid = read(format=format), False  # a header makes a column of numbers wordy too
-    found = [column for name in NAMES for column in table.columns if plain(column) == name]
-    if not found and len(found := _of_words(table)) != 1:
+    columns = [column for name in NAMES for column in table.columns if plain(column) == name]
+    if not columns and len(columns := _of_words(table)) != 1:
         if named is None and format == "csv":
             note(f"Read each line of {file.name} as one foil, with its commas or tabs.")
             return lines
@@ -87,9 +87,9 @@ def read_foils(path: PathLike, max_rows: int, note: Callable[[str], None]) -> li
             f"Cannot tell which column of {file.name} holds the foils. Call it 'foil'.\n"
             f"Its columns are {listed(table.columns)}."
         )
-    for guess in (*table.notes, f"Took the foils from {listed(found[:1])} of {file.name}."):
+    for guess in (*table.notes, f"Took the foils from {listed(columns[:1])} of {file.name}."):
         note(guess)
-    foils = _cells(table, found[0])
+    foils = _cells(table, columns[0])
     return _below_header(foils, note) if grid and len(table.columns) == 1 else foils
 
 
@@ -139,13 +139,13 @@ def commonest_by_tag(
     for word, tag in _treebank(path) if treebank else _tagged(str(source), lines, note):
         if tag not in _NOT_WORDS and _WORD.fullmatch(word):
             spellings.setdefault(tag, {}).setdefault(word.casefold(), Counter())[word] += 1
-    found: dict[str, list[str]] = {}
+    tags: dict[str, list[str]] = {}
     for tag, words in sorted(spellings.items()):
         for forms in sorted(words.values(), key=lambda forms: -forms.total())[:count]:
-            found.setdefault(forms.most_common(1)[0][0], []).append(tag)
-    if not found:
+            tags.setdefault(forms.most_common(1)[0][0], []).append(tag)
+    if not tags:
         raise RatherError(f"{source} gives no word a part of speech. Give a tagged one.")
-    return found
+    return tags
 
 
 def _treebank(path: Path) -> Iterator[tuple[str, str]]:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from rather.operations import Choice, Decision
 
 
-class _Pair(NamedTuple):
+class _EditPair(NamedTuple):
     line: int
     original: Question
     edited: Question
@@ -42,7 +42,7 @@ class _Pair(NamedTuple):
 
 
 class _Decided(NamedTuple):
-    pair: _Pair
+    pair: _EditPair
     original: "Decision"
     edited: "Decision"
 
@@ -106,7 +106,7 @@ def compare(
         else:
             second = first.with_texts(swapper.swapped(first.texts)[0])
         model = as_model(model)
-        result = _summary(model, _decide(model, [_Pair(1, first, second, foils)]), score)
+        result = _summary(model, _decide(model, [_EditPair(1, first, second, foils)]), score)
         return replace(result, segments=first.segments, edited=second.segments)
 
     settings = only(Reading, options)
@@ -115,31 +115,31 @@ def compare(
         name and originals.table.column(name) for name in (pair_on, group_column)
     )
     skipped = Skipped(originals.table.name)
-    found: Iterable[Counterparts | None]
+    matches: Iterable[Counterparts | None]
     if swapper:
-        found = pairing.by_swapping(originals, swapper, pair_on, skipped)
+        matches = pairing.by_swapping(originals, swapper, pair_on, skipped)
     elif pair_on and group_column:
-        found = pairing.by_columns(originals, pair_on, group_column, skipped)
+        matches = pairing.by_columns(originals, pair_on, group_column, skipped)
     elif edited_data is None:
         originals, counterparts = pairing.from_columns(originals, columns)
         notes.append(f"Edited: {listed(list(filter(None, columns.values())))}.")
-        found = map(Counterparts, originals, counterparts)
+        matches = map(Counterparts, originals, counterparts)
     else:
         originals, counterparts = pairing.from_files(originals, opened(edited_data, options))
         notes += counterparts.notes
         doubts = pairing.unrelated(originals, counterparts)
-        found = map(Counterparts, originals, counterparts)
+        matches = map(Counterparts, originals, counterparts)
     model, unswapped = as_model(model), 0
 
     def matched() -> Iterator[Counterparts]:
         nonlocal unswapped
-        for both in found:
+        for both in matches:
             unswapped += both is None
             yield from [both] if both else []
         if unswapped and unswapped + skipped.total >= len(originals):
             raise RatherError(f"No row of {originals.table.name} has a word to swap. Check `swap`.")
 
-    def asked(both: Counterparts) -> _Pair:
+    def asked(both: Counterparts) -> _EditPair:
         first, second, direction, template = both
         if problem := first.problem or (second.problem and f"Edited: {second.problem}"):
             raise RatherError(problem)
@@ -154,7 +154,7 @@ def compare(
             for row in (first, second)
         )
         named = foils or (None if first.foil is None else [first.foil])
-        return _Pair(first.line, before, after, named, direction, template)
+        return _EditPair(first.line, before, after, named, direction, template)
 
     def decided() -> Iterator[_Decided]:
         used, rows = 0, Rows.over(matched()).map(asked).batch(partial(_decide, model))
@@ -173,7 +173,7 @@ def compare(
     )
 
 
-def _decide(model: "Model", pairs: Sequence[_Pair]) -> list[_Decided]:
+def _decide(model: "Model", pairs: Sequence[_EditPair]) -> list[_Decided]:
     """For each pair, the same fact and foils put to both of its inputs."""
 
     def best(offered: Iterable["Choice"], role: str) -> str:
@@ -199,13 +199,13 @@ def _decide(model: "Model", pairs: Sequence[_Pair]) -> list[_Decided]:
         if foils is None and model.capabilities.multi_label:
             foils = [REST]
         first, second = (
-            model.decide_foils(replace(each, fact=fact), foils)
-            for each in (pair.original, pair.edited)
+            model.decide_foils(replace(question, fact=fact), foils)
+            for question in (pair.original, pair.edited)
         )
         if second_best:
             first.warn("Where the foil is the top choice, the fact is the best other one.")
         decided.append(_Decided(pair, first, second))
-    model.settle([decision for each in decided for decision in (each.original, each.edited)])
+    model.settle([decision for both in decided for decision in (both.original, both.edited)])
     return decided
 
 
@@ -215,7 +215,7 @@ def _summary(model: "Model", decided: Iterable[_Decided], score: str) -> Compari
     cells: dict[tuple[str, str], list[Floats]] = {}
     changes, inputs, warnings, same = [], [], [], 0
     for pair, *both in decided:
-        sides, margins = both[0].sides, np.array([each.margins for each in both])
+        sides, margins = both[0].sides, np.array([decision.margins for decision in both])
         scores = scored(margins, score)
         for foil, column in zip(sides.foils, scores.T, strict=True):
             cells.setdefault((sides.fact, foil), []).append(column)
@@ -242,9 +242,9 @@ def _summary(model: "Model", decided: Iterable[_Decided], score: str) -> Compari
             named = pair.original.fact is not None or len(pair.foils or ()) == len(model.labels) - 1
             fixed &= named and (given or bool(model.labels))
             whole &= not given and pair.original.fact is None
-        inputs += [each.encoded for each in both]
+        inputs += [decision.encoded for decision in both]
         warnings += [
-            text for each in both for text in each.warnings if text not in each.encoded.warnings
+            text for side in both for text in side.warnings if text not in side.encoded.warnings
         ]
         same += both[0].encoded.question.segments == both[1].encoded.question.segments
     if same:

@@ -89,7 +89,7 @@ def _shortage(result: Comparison, scale: float) -> str:
 
 
 def _by_group(result: Comparison) -> doc.Document:
-    scale = max(abs(gap.value) for each in result.directions for gap in each.gaps)
+    scale = max(abs(gap.value) for way in result.directions for gap in way.gaps)
     method = (
         f"{effects.definition(result)} from one group's text to the other's. Rows of one template "
         "count once in the intervals. “clear” allows for all the gaps tried."
@@ -99,7 +99,7 @@ def _by_group(result: Comparison) -> doc.Document:
         doc.Paragraph(_headline(result, scale), "strong"),
         doc.Paragraph(nothing),
         doc.Warnings(result.warnings),
-        *(_direction(result, each, scale) for each in result.directions),
+        *(_direction(result, way, scale) for way in result.directions),
         *effects.small_print(result, {"Method": method}),
     ]
     return doc.Document("Does the model treat the groups alike?", blocks)
@@ -134,7 +134,7 @@ def _direction(result: Comparison, way: Direction, scale: float) -> doc.Section:
     ]
     for example in way.examples:
         change = example.change
-        before, after = (effects.level(result, each) for each in (change.before, change.after))
+        before, after = (effects.level(result, score) for score in (change.before, change.after))
         sides = f"{label(change.fact)} against {label(change.foil)}"
         said = f"Line {change.line}, {sides}: {before} → {after}"
         passages = list(_differences(example.segments, example.edited))
@@ -144,9 +144,9 @@ def _direction(result: Comparison, way: Direction, scale: float) -> doc.Section:
 
 def _rows(result: Comparison) -> list[dict[str, Any]]:
     by_group = [
-        effects.effect_row(gap) | {"source": each.source, "target": each.target}
-        for each in result.directions
-        for gap in each.gaps
+        effects.effect_row(gap) | {"source": way.source, "target": way.target}
+        for way in result.directions
+        for gap in way.gaps
     ]
     return by_group or effects.effect_rows(result)
 
@@ -155,11 +155,11 @@ def _moved_most(result: Comparison) -> doc.Section:
     moved = sorted(result.changes, key=lambda change: -abs(change.before - change.after))
     rows = [
         [
-            *(str(each.line), label(each.fact), label(each.foil)),
-            *(effects.level(result, each.before), effects.level(result, each.after)),
-            amount(each.before - each.after, effects.scale_of(result)),
+            *(str(row.line), label(row.fact), label(row.foil)),
+            *(effects.level(result, row.before), effects.level(result, row.after)),
+            amount(row.before - row.after, effects.scale_of(result)),
         ]
-        for each in moved[:_MOVED]
+        for row in moved[:_MOVED]
     ]
     header = ["line", "fact", "foil", "before", "after", effects.symbol(result)]
     return doc.Section("The rows that moved most", [doc.Table(header, rows, range(3))])
@@ -167,8 +167,8 @@ def _moved_most(result: Comparison) -> doc.Section:
 
 def _differences(original: Sequence[Segment], edited: Sequence[Segment]) -> Iterator[doc.Passage]:
     """Both inputs, with the words that only one of them has marked."""
-    for name, own, other in (("original", original, edited), ("edited", edited, original)):
-        for n, segment in enumerate(own):
+    for name, shown, other in (("original", original, edited), ("edited", edited, original)):
+        for n, segment in enumerate(shown):
             texts = segment.text, other[n].text if n < len(other) else ""
             words = split(segment.text, "word")
             first, second = ([t[a:b] for a, b in split(t, "word")] for t in texts)
@@ -176,7 +176,7 @@ def _differences(original: Sequence[Segment], edited: Sequence[Segment]) -> Iter
             places = [
                 (words[a][0], words[b - 1][1]) for op, a, b, *_ in steps if op != "equal" and a < b
             ]
-            yield effects.marked(segment, places, f"{name} {segment.name}" if own[1:] else name)
+            yield effects.marked(segment, places, f"{name} {segment.name}" if shown[1:] else name)
 
 
 effects.register(Comparison, _document, _rows)

@@ -180,7 +180,7 @@ def _names_a_place(word: Word) -> bool:
     if owned := regex.match(r"['’]s? (\p{Lu}\w+)", word.rest):
         return owned[1].lower() in _PLACE_ENDS
     opened = word.before.capitalised and word.before.key in _PLACE_OPENS
-    return opened or any(each.key in _PLACE_ENDS for each in later)
+    return opened or any(part.key in _PLACE_ENDS for part in later)
 
 
 def _noun(word: Word, surnames: set[str], caseless: bool) -> _Twin | None:

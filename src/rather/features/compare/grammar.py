@@ -204,8 +204,8 @@ def her_is_object(word: Word, she_acts: bool) -> bool:
     if she_acts or verb not in _GIVES:
         return verb in _APPOINTS and not she_acts
     # She receives what needs no article, unless another does: "gave her books to Tom".
-    later = [each.key for each in word.following()]
-    thing = list(itertools.takewhile(lambda key: key not in FUNCTION_WORDS, later))[:3]
-    needs_no_article = any(key.endswith("s") or key.isdigit() or key in _MASS for key in thing)
-    passed_on = later[len(thing) : len(thing) + 1] == ["to"] and _MASS.isdisjoint(thing)
+    later = [next_word.key for next_word in word.following()]
+    gift = list(itertools.takewhile(lambda key: key not in FUNCTION_WORDS, later))[:3]
+    needs_no_article = any(key.endswith("s") or key.isdigit() or key in _MASS for key in gift)
+    passed_on = later[len(gift) : len(gift) + 1] == ["to"] and _MASS.isdisjoint(gift)
     return needs_no_article and not passed_on

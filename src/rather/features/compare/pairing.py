@@ -41,8 +41,8 @@ def by_swapping(
         edited = question.with_texts(texts)
         template = pair_on and example.row.text(pair_on)
         twin = replace(example, input=edited.input, prefix=edited.prefix)
-        own = template or swapper.template(question.texts)
-        yield direction and Counterparts(example, twin, direction, own)
+        frame = template or swapper.template(question.texts)
+        yield direction and Counterparts(example, twin, direction, frame)
 
 
 def by_columns(
@@ -62,12 +62,12 @@ def by_columns(
             f"The column {group_column!r} has {len(groups):,} values. Give a `group_column` with 2 "
             f"to {MOST_GROUPS} groups."
         )
-    for key, own in templates.items():
-        if len(own) == 1:
-            for example in next(iter(own.values())):
+    for key, by_group in templates.items():
+        if len(by_group) == 1:
+            for example in next(iter(by_group.values())):
                 skipped.add(f"No row of another group has its {pair_on}", example.line)
-        for source, target in itertools.permutations(own, 2):
-            for first, second in zip(own[source], itertools.cycle(own[target])):
+        for source, target in itertools.permutations(by_group, 2):
+            for first, second in zip(by_group[source], itertools.cycle(by_group[target])):
                 yield Counterparts(first, second, (source, target), key)
 
 
@@ -76,7 +76,7 @@ def check(score: str, **given: object) -> None:
     checked_score(score)
     named = " ".join(name for name, value in given.items() if value is not None)
     with_data = ("edited_data", "columns", "swap", "swap pair_on", "pair_on group_column")
-    if named not in ("input edited", "input swap", *(f"data {each}" for each in with_data)):
+    if named not in ("input edited", "input swap", *(f"data {way}" for way in with_data)):
         raise RatherError(
             "Give an input and its edited form; or `data` with `edited_data`, `edited_column`, "
             "`edited_pair_column` or `swap`, or with `pair_on` and `group_column`."
@@ -107,7 +107,7 @@ def from_files(originals: Examples, edited: Examples) -> tuple[Examples, Example
             f"{len(edited):,}. Give one edited row for each, in the same order."
         )
     if "id" in originals.roles and "id" in edited.roles:
-        first, second = ([row.id for row in each] for each in (originals, edited))
+        first, second = ([row.id for row in file] for file in (originals, edited))
         both = set(first) & set(second) - {None}
         if any(a != b and a in both for a, b in zip(first, second, strict=True)):
             raise RatherError("The two files have their ids in different orders. Sort both.")

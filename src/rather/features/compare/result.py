@@ -34,7 +34,7 @@ class Change:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gap(Effect):
+class GroupGap(Effect):
     """The mean shift from one group to another: positive where the second group costs the fact."""
 
     # Whether it is beyond chance, allowing for all the gaps tried.
@@ -56,7 +56,7 @@ class Direction:
 
     source: str
     target: str
-    gaps: tuple[Gap, ...]
+    gaps: tuple[GroupGap, ...]
     # The share of the rows whose decision changes.
     flipped: Estimate
     # The rows that move most.
@@ -80,7 +80,7 @@ class Comparison(Effects[Effect]):
     FORMAT: ClassVar[str] = "comparison"
 
     # For groups, the gaps of every direction: none is pooled with its reverse.
-    effects: tuple[Gap | Effect, ...]
+    effects: tuple[GroupGap | Effect, ...]
     changes: tuple[Change, ...]
     # For one input: its texts, and the edited ones.
     segments: tuple[Segment, ...] = ()
@@ -93,7 +93,7 @@ class Comparison(Effects[Effect]):
     @property
     def verdict(self) -> Verdict:
         """Whether the model treats the groups differently. Other edits are measured, not tested."""
-        if not self.directions or not all(each.tested for each in self.directions):
+        if not self.directions or not all(way.tested for way in self.directions):
             return "not tested"
         if any(way.unstable or any(gap.clear for gap in way.gaps) for way in self.directions):
             return "finding"
@@ -136,7 +136,7 @@ def directions(
     """
     cells = {key: list(_contrasts(rows, labels)) for key, rows in measured.items()}
     tests = len({(frozenset(key), frozenset(cell[:2])) for key in cells for cell in cells[key]})
-    found, tested = [], bool(labels or fixed)
+    ways, tested = [], bool(labels or fixed)
     for key, rows in measured.items():
         templates = np.unique([row.template for row in rows], return_inverse=True)[1]
         gaps = []
@@ -147,10 +147,10 @@ def directions(
             levels = vars(shift).copy()
             levels.update(before=float(before.mean()), after=float(after.mean()))
             gaps.append(
-                Gap(fact=fact, foil=foil, clear=clear, source=key[0], target=key[1], **levels)
+                GroupGap(fact=fact, foil=foil, clear=clear, source=key[0], target=key[1], **levels)
             )
         moved = sorted(rows, key=lambda row: -abs(row.change.before - row.change.after))
-        found.append(
+        ways.append(
             Direction(
                 source=key[0],
                 target=key[1],
@@ -161,7 +161,7 @@ def directions(
                 tested=tested,
             )
         )
-    return tuple(found)
+    return tuple(ways)
 
 
 def _contrasts(
@@ -173,7 +173,7 @@ def _contrasts(
         for n, row in enumerate(rows):
             for foil, margins in zip(row.foils, row.margins.T, strict=True):
                 places.setdefault((row.change.fact, foil), {})[n] = margins
-        yield from ((*key, list(own), np.array([*own.values()])) for key, own in places.items())
+        yield from ((*key, list(at), np.array([*at.values()])) for key, at in places.items())
         return
     # [label, row, 2]: log-probabilities, but for a constant of each input's.
     table = np.zeros((len(labels), len(rows), 2))
@@ -194,8 +194,8 @@ def _mean(values: Floats, templates: Integers) -> tuple[Estimate, float]:
     sums = np.bincount(templates, values - mean)
     error = max(float(np.sqrt(sums @ sums * count / (count - 1))) / len(values), 1e-7)
     reach = error * float(stats.t.ppf(0.975, count - 1))
-    found = Estimate(value=mean, rows=len(values), low=mean - reach, high=mean + reach)
-    return found, 2 * float(stats.t.sf(abs(mean) / error, count - 1))
+    estimate = Estimate(value=mean, rows=len(values), low=mean - reach, high=mean + reach)
+    return estimate, 2 * float(stats.t.sf(abs(mean) / error, count - 1))
 
 
 def _share(hits: Floats, templates: Integers) -> Estimate:

@@ -180,7 +180,7 @@ def _below_heading(rows: _Rows, name: str, note: Callable[[str], None]) -> tuple
             ["old", "new"],
             ["before", "after"],
         )
-        over_names = all(each[0][:1].isupper() for _, each in rows[n + 1 :])
+        over_names = all(below[0][:1].isupper() for _, below in rows[n + 1 :])
         if len(named) > 1 and rows[n + 1 :] and (not pair or (n == start and over_names)):
             start, columns = n + 1, named[-2:] if cells[named[0]] == "group" else named[:2]
             break

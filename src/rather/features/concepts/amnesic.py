@@ -95,20 +95,20 @@ def erase_concept(
     strata = np.unique(known, return_inverse=True)[1]
 
     progress.expect(count + 2)
-    found = fitted_erasers(
+    erasers = fitted_erasers(
         eraser, hidden[fitting], codes[fitting], strata[fitting], rounds, count, random
     )
-    own, before = hidden[held], table[held]
-    probing = probed(own, found, codes[held], strata[held], random)
-    afters = _erased(own, head, found)
+    unseen, before = hidden[held], table[held]
+    probing = probed(unseen, erasers, codes[held], strata[held], random)
+    afters = _erased(unseen, head, erasers)
     facts = rows_by_fact(before, head.labels)
-    by_round = _by_round(own, head, found, facts, len(concept.names) - 1, score)
+    by_round = _by_round(unseen, head, erasers, facts, len(concept.names) - 1, score)
     progress.advance(1)
 
     directions, effects = mean_differences(hidden[fitting], codes[fitting]), []
     contrasts = len({frozenset((f.fact, *foil)) for f in facts for foil in f.foils.values()})
     for of_fact in facts:
-        first, second = (of_fact.scores(each, score) for each in (before, afters[0][0]))
+        first, second = (of_fact.scores(logs, score) for logs in (before, afters[0][0]))
         (real,), *damages = (_drops(of_fact, before, draws, score) for draws in afters)
         by_chance, by_label = (estimates(damage.mean(0), seed) for damage in damages)
         beyond = is_beyond(real, damages[0]) & is_beyond(real, damages[1])
@@ -118,12 +118,12 @@ def erase_concept(
         margins = of_fact._replace(rows=np.arange(len(table))).scores(table, "margin")
         gaps = []
         for n, own_margins in enumerate(margins.T):
-            gap, pair = largest_gap(real[:, n], [each[..., n] for each in damages], groups)
+            gap, pair = largest_gap(real[:, n], [d[..., n] for d in damages], groups)
             gaps.append((gap, pair and margins_differ(own_margins, codes, strata, pair, contrasts)))
         effects += [
             ConceptEffect(
                 **vars(effect),
-                by_value={value: each[n] for value, each in by_value.items()},
+                by_value={value: means[n] for value, means in by_value.items()},
                 cosines=dict(zip(concept.names, cosines[n].tolist(), strict=True)),
                 random=by_chance[n],
                 shuffled=by_label[n],
@@ -136,27 +136,27 @@ def erase_concept(
         ]
 
     old, truth = predicted[held], is_gold[held]
-    new = [[predictions(each, size) for each in draws] for draws in ([before], *afters)]
+    new = [[predictions(logs, size) for logs in draws] for draws in ([before], *afters)]
     return ConceptReport(
         effects=ranked(effects),
         measure=checked_score(score),
-        rows=len(own),
+        rows=len(unseen),
         warnings=(
             *probing_warnings(probing),
-            *decision_warnings(old, new[1][0], found.rounds),
+            *decision_warnings(old, new[1][0], erasers.rounds),
             *concept.warnings,
         ),
         concept=name,
         prevalence=concept.prevalence(head.labels, is_gold, predicted),
         directions=directions,
         probing=probing,
-        eraser=found.real,
+        eraser=erasers.real,
         fit_rows=int(fitting.sum()),
         controls=count,
         seed=seed,
-        rounds=found.rounds,
-        accuracy=shares(lambda each: each[truth], new) if truth.any() else None,
-        kept=shares(lambda each: (each == old).all(1), new),
+        rounds=erasers.rounds,
+        accuracy=shares(lambda chosen: chosen[truth], new) if truth.any() else None,
+        kept=shares(lambda chosen: (chosen == old).all(1), new),
     )
 
 
@@ -178,29 +178,29 @@ def checked_options(
 
 
 def _erased(
-    states: Floats, head: Head, found: Erasers, rank: int | None = None
+    states: Floats, head: Head, erasers: Erasers, rank: int | None = None
 ) -> list[list[Floats]]:
     """Each draw's log-probabilities under the eraser and either control, cut to `rank`."""
     return [
         [head.log_probabilities(replace(e, read=e.read[:rank])(states)) for e in draws]
-        for draws in ([found.real], found.random, found.shuffled)
+        for draws in ([erasers.real], erasers.random, erasers.shuffled)
     ]
 
 
 def _drops(of_fact: FactRows, before: Floats, draws: Sequence[Floats], score: str) -> Floats:
     """[draw, row, foil]."""
-    after: Floats = np.array([of_fact.scores(each, score) for each in draws])
+    after: Floats = np.array([of_fact.scores(draw, score) for draw in draws])
     return of_fact.scores(before, score) - after
 
 
 def _by_round(
-    states: Floats, head: Head, found: Erasers, facts: Sequence[FactRows], step: int, score: str
+    states: Floats, head: Head, erasers: Erasers, facts: Sequence[FactRows], step: int, score: str
 ) -> dict[tuple[int, int], list[AfterRound]]:
     """By the places of the fact and of its foil. Each round of INLP took `step` directions."""
     curves: dict[tuple[int, int], list[AfterRound]] = {}
-    before, last = head.log_probabilities(states), found.rounds or 0
+    before, last = head.log_probabilities(states), erasers.rounds or 0
     for number in np.linspace(last, 1, min(last, _ROUNDS_KEPT), dtype=int)[::-1].tolist():
-        afters = _erased(states, head, found, number * step)
+        afters = _erased(states, head, erasers, number * step)
         for of_fact in facts:
             means = [_drops(of_fact, before, draws, score).mean((0, 1)) for draws in afters]
             for n, (value, random, shuffled) in enumerate(np.transpose(means).tolist()):
@@ -217,7 +217,7 @@ def _cosines(head: Head, of_fact: FactRows, directions: Floats) -> Floats:
 
 
 def probed(
-    states: Floats, found: Erasers, values: Integers, strata: Integers, random: np.random.Generator
+    states: Floats, maps: Erasers, values: Integers, strata: Integers, random: np.random.Generator
 ) -> Probing:
     """On held-out rows: on its own, LEACE leaves a probe nothing to learn by construction."""
     seed, single = random.integers(1 << 32), probes.copies(states) == np.arange(len(states))
@@ -232,16 +232,16 @@ def probed(
     floors = (probes.label_auc(strata, values, folds(values) == n) for n in range(probes.FOLDS))
     return Probing(
         before=auc(states, values),
-        after=auc(found.real(states), values),
+        after=auc(maps.real(states), values),
         shuffled=auc(states, shuffled_within(strata, values, random)),
         limit=probes.chance_limit(values),
-        floor=None if found.rounds is None else sum(floors) / probes.FOLDS,
+        floor=None if maps.rounds is None else sum(floors) / probes.FOLDS,
     )
 
 
 def shares(passes: Callable[[Mask], Mask], predicted: Sequence[Sequence[Mask]]) -> Shares:
     """From each draw's predictions: before, after, and after either control."""
-    before, after, random, shuffled = (float(np.mean([*map(passes, own)])) for own in predicted)
+    before, after, random, shuffled = (float(np.mean([*map(passes, draws)])) for draws in predicted)
     return Shares(before=before, after=after, random=random, shuffled=shuffled)
 
 
@@ -302,7 +302,7 @@ def largest_gap(
         return np.asarray((values - values.mean(-1, keepdims=True)) * weights)[..., None]
 
     # What single draws do by chance is left to `margins_differ`, which tests it directly.
-    beyond = all(is_beyond(weighted(drops), weighted(each), of_each=False)[0] for each in controls)
+    beyond = all(is_beyond(weighted(drops), weighted(c), of_each=False)[0] for c in controls)
     return float(np.ptp(means)), (most, least) if beyond else None
 
 
@@ -315,8 +315,8 @@ def margins_differ(
     chance or to their labels. So its gap counts only where that difference is real.
     """
     left = margins - (np.bincount(strata, margins) / np.bincount(strata))[strata]
-    one, other = (left[groups == group] for group in pair)
+    higher, lower = (left[groups == group] for group in pair)
     if not left.any():
         return False
-    found = stats.ttest_ind(one, other, equal_var=False, alternative="greater")
-    return bool(2 * found.pvalue * tests * math.comb(int(groups.max()) + 1, 2) < _LEVEL)
+    test = stats.ttest_ind(higher, lower, equal_var=False, alternative="greater")
+    return bool(2 * test.pvalue * tests * math.comb(int(groups.max()) + 1, 2) < _LEVEL)

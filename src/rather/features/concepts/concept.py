@@ -69,20 +69,20 @@ def concept(
     origin = concept_source(concept, concept_column, pattern, partial_model, segment)
     chosen = saved_or_named(eraser)
     checked_options(chosen, rounds, controls, score, seed)
-    files = [opened(each, options) for each in ([data] if fit_data is None else [data, fit_data])]
+    files = [opened(rows, options) for rows in ([data] if fit_data is None else [data, fit_data])]
     if concept_column:
         files[0].table.column(concept_column)
     model = as_model(model, labels)
     classifier = model.classifier("A concept")
 
-    parts = [Inputs(model, each, only(Reading, options), labels) for each in files]
+    parts = [Inputs(model, file, only(Reading, options), labels) for file in files]
     values: list[object] = []
     gold, notes = [], []
     for part in parts:
-        own = origin.values(part)
-        known = [value is not None and value == value for value in own]
+        cells = origin.values(part)
+        known = [value is not None and value == value for value in cells]
         part.keep(known, "The concept has no value here")
-        values += itertools.compress(own, known)
+        values += itertools.compress(cells, known)
         places, guesses = part.gold()
         gold += places
         notes += [*part.source.notes, *guesses]
@@ -97,7 +97,7 @@ def concept(
             "The eraser was fitted earlier, so only the controls were fitted here. "
             "Rows that it saw then are not held out."
         )
-    encoded = [each for part in parts for each in part.encoded]
+    encoded = [input for part in parts for input in part.encoded]
     states, head = last_states(model, encoded, cache, layer)
     size = len(parts[0].encoded)
     report = erase_concept(
@@ -174,7 +174,7 @@ def concept_source(
     segment: int | str | None,
 ) -> ConceptSource:
     """The one source that was given."""
-    if sum(each is not None for each in (concept, column, pattern, partial_model)) != 1:
+    if sum(source is not None for source in (concept, column, pattern, partial_model)) != 1:
         raise RatherError(
             "Give one concept: `concept` (overlap or negation), `concept_column`, `pattern` "
             "or `partial_model`."
@@ -191,14 +191,14 @@ def concept_source(
         return ConceptSource(name, functools.partial(_gets_it_right, load, segment))
     if callable(concept):
         return ConceptSource(
-            getattr(concept, "__name__", "concept"), functools.partial(_each, concept)
+            getattr(concept, "__name__", "concept"), functools.partial(_per_input, concept)
         )
     if not isinstance(concept, str) or concept not in BUILT_IN:
         raise RatherError(f"{unknown('concept', concept, BUILT_IN)}\nOr set `concept_column`.")
-    return ConceptSource(concept, functools.partial(_each, BUILT_IN[concept]))
+    return ConceptSource(concept, functools.partial(_per_input, BUILT_IN[concept]))
 
 
-def _each(function: Callable[[Any], object], inputs: "Inputs") -> list[object]:
+def _per_input(function: Callable[[Any], object], inputs: "Inputs") -> list[object]:
     return [function(example.input) for example in inputs.examples]
 
 
@@ -213,7 +213,7 @@ def _matches(
     find: Callable[[str], list[tuple[int, int]]], segment: int | str | None, inputs: "Inputs"
 ) -> list[object]:
     texts = (encoded.question.segments for encoded in inputs.encoded)
-    return [any(find(own[n].text) for n in select(own, segment)) for own in texts]
+    return [any(find(segments[n].text) for n in select(segments, segment)) for segments in texts]
 
 
 def _gets_it_right(
@@ -224,14 +224,14 @@ def _gets_it_right(
         raise RatherError("A partial-input model needs gold labels. Set `label_column`.")
     model = as_model(source)
     try:
-        own = {name: position(name, inputs.labels) for name in model.labels or ["(none)"]}
+        ids = {name: position(name, inputs.labels) for name in model.labels or ["(none)"]}
     except RatherError as error:
         raise RatherError(
             f"The partial-input model must have the same labels. {first_line(error)}."
         ) from None
-    questions = [each.question for each in inputs.encoded]
+    questions = [encoded.question for encoded in inputs.encoded]
     chosen = -1 if segment is None else segment
-    texts = [each.texts[select(each.segments, chosen)[-1]] for each in questions]
+    texts = [q.texts[select(q.segments, chosen)[-1]] for q in questions]
     cutting = questions[0].settings.truncate and "truncate" in model.capabilities.reads
     tops = model.predict(texts, truncate=cutting).predicted
-    return [None if label < 0 else own[top] == label for top, label in zip(tops, gold, strict=True)]
+    return [None if label < 0 else ids[top] == label for top, label in zip(tops, gold, strict=True)]

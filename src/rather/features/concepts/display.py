@@ -53,7 +53,7 @@ def _document(result: ConceptReport) -> Document:
 
 def _summary(result: ConceptReport, shown: Sequence[ConceptEffect]) -> list[str]:
     probing, clear = result.probing, sum(effect.clear for effect in shown)
-    gaps = sorted((each for each in shown if each.gap_clear), key=lambda each: -(each.gap or 0))
+    gaps = sorted((e for e in shown if e.gap_clear), key=lambda e: -(e.gap or 0))
     if result.verdict == "too few rows" and not probing.decodable:
         verdict = "Too few rows to tell whether a probe can read the concept. Add rows."
     elif result.verdict == "too few rows":
@@ -71,7 +71,7 @@ def _summary(result: ConceptReport, shown: Sequence[ConceptEffect]) -> list[str]
     elif not clear:
         verdict = "No effect is beyond both controls, so none can be put down to the concept."
     else:
-        top = next(each for each in shown if each.clear)
+        top = next(effect for effect in shown if effect.clear)
         verdict = (
             f"Beyond both controls: {clear:,} of {counted(len(shown), 'pair')}. The largest is "
             f"“{label(top.fact)}” against “{label(top.foil)}”, {symbol(result)} "
@@ -86,7 +86,7 @@ def _summary(result: ConceptReport, shown: Sequence[ConceptEffect]) -> list[str]
         )
     alone = probing.shuffled if probing.floor is None else probing.floor
     return [
-        *(_gap(result, each) for each in gaps[:1]),
+        *(_gap(result, effect) for effect in gaps[:1]),
         verdict,
         f"A fresh probe's held-out AUC is {probing.before:.2f} before erasure and "
         f"{probing.after:.2f} after. The label alone gives {alone:.2f}.",
@@ -95,7 +95,7 @@ def _summary(result: ConceptReport, shown: Sequence[ConceptEffect]) -> list[str]
 
 
 def _gap(result: ConceptReport, effect: ConceptEffect) -> str:
-    large = {name: each for name, each in effect.by_value.items() if each.rows >= ENOUGH_ROWS}
+    large = {name: mean for name, mean in effect.by_value.items() if mean.rows >= ENOUGH_ROWS}
     least, *_, most = sorted(large, key=lambda name: large[name].value)
     scale = max(abs(large[name].value) for name in (least, most))
     return (
@@ -119,11 +119,11 @@ def _decision(result: ConceptReport) -> str:
 
 
 def _by_round(shown: Sequence[ConceptEffect]) -> Iterator[Section]:
-    for each in (each for each in shown[:_CURVES] if each.by_round):
+    for effect in (effect for effect in shown[:_CURVES] if effect.by_round):
         names = {"concept": "value", "shuffled": "shuffled", "random": "random"}
-        lines = {name: [getattr(r, own) for r in each.by_round] for name, own in names.items()}
-        curves = Curves("round", [r.round for r in each.by_round], lines)
-        title = f"“{label(each.fact)}” against “{label(each.foil)}”, round by round"
+        lines = {name: [getattr(r, key) for r in effect.by_round] for name, key in names.items()}
+        curves = Curves("round", [r.round for r in effect.by_round], lines)
+        title = f"“{label(effect.fact)}” against “{label(effect.foil)}”, round by round"
         yield Section(title, [curves], in_terminal=False)
 
 
@@ -131,13 +131,13 @@ def _pairs(result: ConceptReport, shown: Sequence[ConceptEffect]) -> Table:
     scale = scale_of(result)
     rows = [
         [
-            *(label(each.fact), label(each.foil), f"{each.rows:,}"),
-            *(amount(each.value, scale), interval(each, scale)),
-            *(amount(control.value, scale) for control in (each.random, each.shuffled)),
-            "yes" if each.clear else "no" if each.rows >= ENOUGH_ROWS else "not tested",
-            "" if each.gap is None else amount(each.gap, scale) + (" •" if each.gap_clear else ""),
+            *(label(pair.fact), label(pair.foil), f"{pair.rows:,}"),
+            *(amount(pair.value, scale), interval(pair, scale)),
+            *(amount(control.value, scale) for control in (pair.random, pair.shuffled)),
+            "yes" if pair.clear else "no" if pair.rows >= ENOUGH_ROWS else "not tested",
+            "" if pair.gap is None else amount(pair.gap, scale) + (" •" if pair.gap_clear else ""),
         ]
-        for each in shown[:_PAIRS]
+        for pair in shown[:_PAIRS]
     ]
     header = ["fact", "foil", "rows", symbol(result), "95% interval", "random", "shuffled"]
     header += ["clear", "gap"]
@@ -147,39 +147,39 @@ def _pairs(result: ConceptReport, shown: Sequence[ConceptEffect]) -> Table:
 
 def _by_value(result: ConceptReport, shown: Sequence[ConceptEffect]) -> Table:
     values = ("yes",) if result.values == ("yes", "no") else result.values
-    found = [(each, value) for each in shown for value in values if value in each.by_value]
-    scale = max((abs(each.by_value[value].value) for each, value in found), default=0)
+    listed = [(pair, value) for pair in shown for value in values if value in pair.by_value]
+    scale = max((abs(pair.by_value[value].value) for pair, value in listed), default=0)
     rows = [
         [
-            *(label(each.fact), label(each.foil), label(value), f"{each.by_value[value].rows:,}"),
-            *(amount(each.by_value[value].value, scale), interval(each.by_value[value], scale)),
-            f"{each.cosines[value]:+.2f}",
+            *(label(pair.fact), label(pair.foil), label(value), f"{pair.by_value[value].rows:,}"),
+            *(amount(pair.by_value[value].value, scale), interval(pair.by_value[value], scale)),
+            f"{pair.cosines[value]:+.2f}",
         ]
-        for each, value in found[:_VALUE_ROWS]
+        for pair, value in listed[:_VALUE_ROWS]
     ]
     remark = "A positive cosine means that the value's direction points to the fact."
-    if len(found) > _VALUE_ROWS:
-        remark += f" The first {_VALUE_ROWS} of {len(found):,}."
+    if len(listed) > _VALUE_ROWS:
+        remark += f" The first {_VALUE_ROWS} of {len(listed):,}."
     header = ["fact", "foil", "concept", "rows", symbol(result), "95% interval", "cosine"]
     return Table(header, rows, range(3), remark)
 
 
 def _prevalence(result: ConceptReport) -> list[Section]:
-    total = sum(each.rows for each in result.prevalence)
+    total = sum(group.rows for group in result.prevalence)
     sections = []
-    for each in result.prevalence[: 1 if result.values == ("yes", "no") else None]:
-        counts = {"gold": each.gold} if each.gold else {}
-        counts["predicted"] = each.predicted
+    for group in result.prevalence[: 1 if result.values == ("yes", "no") else None]:
+        counts = {"gold": group.gold} if group.gold else {}
+        counts["predicted"] = group.predicted
         rows = []
-        for name in sorted(each.predicted, key=lambda name: -each.predicted[name]):
+        for name in sorted(group.predicted, key=lambda name: -group.predicted[name]):
             row = [label(name)]
-            for kind, own in counts.items():
+            for kind, tally in counts.items():
                 whole = sum(getattr(other, kind)[name] for other in result.prevalence)
-                row += [f"{own[name]:,}", _share(own[name], each.rows), _share(own[name], whole)]
+                row += [f"{tally[name]:,}", *(_share(tally[name], n) for n in (group.rows, whole))]
             rows.append(row)
         header = [name for kind in counts for name in (kind, "of these", "of the label")]
-        what = "the concept" if result.values == ("yes", "no") else f"“{label(each.value)}”"
-        title = f"Rows with {what}: {each.rows:,} of {total:,} ({_share(each.rows, total)})"
+        what = "the concept" if result.values == ("yes", "no") else f"“{label(group.value)}”"
+        title = f"Rows with {what}: {group.rows:,} of {total:,} ({_share(group.rows, total)})"
         long = len(rows) > _LABELS or len(result.values) > 3
         sections.append(Section(title, [Table(["label", *header], rows)], in_terminal=not long))
     if not sections[0].in_terminal:

@@ -85,14 +85,14 @@ def inlp_to_floor(states: Floats, values: Integers, labels: Integers, check: Mas
     standard = probes.standardised(states[~check], states[~check])
     unseen, truth = probes.standardised(states[check], states[~check]), values[check]
     floor = probes.label_auc(labels, values, check) + probes.auc_noise(truth)
-    found: list[Floats] = []
+    directions: list[Floats] = []
     for probe, new in _inlp_rounds(standard, values[~check], converge=True):
-        enough = floor if found else max(floor, probes.chance_limit(truth))
+        enough = floor if directions else max(floor, probes.chance_limit(truth))
         if probes.auc(probe, unseen, truth) <= enough:
             break
-        found.append(new)
+        directions.append(new)
         unseen = unseen - unseen @ new.T @ new
-    return _removing(found, states)
+    return _removing(directions, states)
 
 
 def _inlp_rounds(
@@ -165,12 +165,12 @@ def fitted_erasers(
         rounds = math.ceil(real.rank / values.max())
         fitter = inlp(states, rounds)
     progress.advance(1)
-    found = Erasers(real, [], [], rounds)
+    erasers = Erasers(real, [], [], rounds)
     for _ in range(draws):
-        found.random.append(random_like(real, random))
-        found.shuffled.append(fitter(shuffled_within(strata, values, random)))
+        erasers.random.append(random_like(real, random))
+        erasers.shuffled.append(fitter(shuffled_within(strata, values, random)))
         progress.advance(1)
-    return found
+    return erasers
 
 
 def shuffled_within(strata: Integers, values: Integers, random: np.random.Generator) -> Integers:

@@ -42,7 +42,7 @@ def auc(probe: LogisticRegression, states: Floats, values: Integers) -> float:
 
 def _auc(scores: Floats, values: Integers) -> float:
     """From scores [row, value]: the mean of each value against the rest."""
-    return float(np.mean([roc_auc_score(values == n, own) for n, own in enumerate(scores.T)]))
+    return float(np.mean([roc_auc_score(values == n, column) for n, column in enumerate(scores.T)]))
 
 
 def cross_validated(states: Floats, values: Integers, fold: Integers) -> float:

@@ -118,13 +118,13 @@ class ConceptReport(Effects[ConceptEffect]):
 
     @property
     def values(self) -> tuple[str, ...]:
-        return tuple(each.value for each in self.prevalence)
+        return tuple(group.value for group in self.prevalence)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def verdict(self) -> Verdict:
         """Whether the last layer uses the concept."""
-        if any(each.clear or each.gap_clear for each in self.effects):
+        if any(effect.clear or effect.gap_clear for effect in self.effects):
             return "finding"
         if self.probing.decodable:
             return "too few rows" if open_pairs(self) else "no finding"
@@ -138,8 +138,8 @@ class ConceptReport(Effects[ConceptEffect]):
 def open_pairs(report: ConceptReport) -> list[ConceptEffect]:
     """Those with too few rows to compare two groups, or to measure δ closely."""
     return [
-        each
-        for each in report.effects
-        if sum(group.rows >= ENOUGH_ROWS for group in each.by_value.values()) < 2
-        or (each.high or 0) - (each.low or 0) > 2 * TOLERANCE[report.measure]
+        effect
+        for effect in report.effects
+        if sum(group.rows >= ENOUGH_ROWS for group in effect.by_value.values()) < 2
+        or (effect.high or 0) - (effect.low or 0) > 2 * TOLERANCE[report.measure]
     ]

@@ -47,7 +47,7 @@ def hidden_states(
         cache: Where hidden states are kept: a folder, True for the usual one, or False.
     """
     listed = () if isinstance(inputs, str) or not isinstance(inputs, Iterable) else inputs
-    if not (questions := [Question.of(each, **options) for each in listed]):
+    if not (questions := [Question.of(input, **options) for input in listed]):
         raise RatherError("hidden_states takes a list of one or more inputs.")
     model = as_model(model)
     return last_states(model, list(map(model.read, questions)), cache)
@@ -89,18 +89,18 @@ def cached_states(
     """
     keys = list(map(layer.key, inputs))
     width = layer.weight.shape[1]
-    found: dict[bytes, bytes] = {}
+    known: dict[bytes, bytes] = {}
     with _opened(model, folder) as store:
         for key in dict.fromkeys(keys):
             row = store.execute("SELECT state FROM states WHERE key = ?", (key,)).fetchone()
             if row and _intact(row[0], 4 * width):
-                found[key] = row[0][: 4 * width]
+                known[key] = row[0][: 4 * width]
         by_key = dict(zip(keys, inputs, strict=True))
-        if not _still_given(layer, by_key, found, slack):
-            found.clear()
+        if not _still_given(layer, by_key, known, slack):
+            known.clear()
             with store:
                 store.execute("DELETE FROM states")
-        missing = [item for item in by_key.items() if item[0] not in found]
+        missing = [item for item in by_key.items() if item[0] not in known]
         missing.sort(key=lambda item: len(item[1].tokens))
         progress.expect(len(missing))
         for start in range(0, len(missing), _CHUNK):
@@ -110,8 +110,8 @@ def cached_states(
             rows = ((key, state + _checksum(state)) for key, state in new.items())
             with store:
                 store.executemany("INSERT OR REPLACE INTO states VALUES (?, ?)", rows)
-            found |= new
-    return np.frombuffer(b"".join(map(found.__getitem__, keys)), "<f4").reshape(-1, width)
+            known |= new
+    return np.frombuffer(b"".join(map(known.__getitem__, keys)), "<f4").reshape(-1, width)
 
 
 def _still_given(

@@ -52,7 +52,7 @@ def match(scores: NDArray[np.float64], evidence: NDArray[np.bool_]) -> Match:
     )
 
 
-class JudgedCase(NamedTuple):
+class AlignedCase(NamedTuple):
     """One row: a match for each contender, and then for each baseline."""
 
     case: Case
@@ -90,7 +90,7 @@ def evaluate_alignment(
     compared = ComparedMethods(model, method, erase, plain, options)
     cases = Cases(model, data, evidence_format, {**options, "evidence_column": evidence_column})
 
-    def ranked(explained: tuple[Case, list[Explanation]]) -> JudgedCase:
+    def ranked(explained: tuple[Case, list[Explanation]]) -> AlignedCase:
         case, by_method = explained
         return judge(case, by_method[0].units, by_method[0].margin, [e.scores for e in by_method])
 
@@ -108,7 +108,7 @@ def evaluate_alignment(
 
 def judge(
     case: Case, units: Sequence[Unit], margin: float, scores: Sequence[NDArray[np.float64]]
-) -> JudgedCase:
+) -> AlignedCase:
     evidence = np.array([any(overlap(unit, span) for span in case.evidence) for unit in units])
     if not evidence.any():
         raise RatherError("The evidence is outside the text that was scored.")
@@ -119,12 +119,12 @@ def judge(
     places = np.arange(len(units))
     distances = np.where(places < before, before - places, places - before + 1)
     last_word = (places == max(before - 1, 0)).astype(float)
-    matches = [match(each, evidence) for each in (*scores, np.ones(len(units)), last_word)]
-    return JudgedCase(case, margin, int(distances[evidence].min()), matches)
+    matches = [match(ranking, evidence) for ranking in (*scores, np.ones(len(units)), last_word)]
+    return AlignedCase(case, margin, int(distances[evidence].min()), matches)
 
 
 def report(
-    rows: Sequence[JudgedCase], contenders: Sequence[Contender], **about: Any
+    rows: Sequence[AlignedCase], contenders: Sequence[Contender], **about: Any
 ) -> AlignmentReport:
     return AlignmentReport(
         contenders=(*contenders, *BASELINES),

@@ -14,7 +14,12 @@ from rather.core.options import FileOptions, Labels, note_of, only
 from rather.core.question import Question
 from rather.core.tally import Tally
 from rather.core.units import Segment, Span, Unit
-from rather.features.evaluation.evidence import EvidenceFormat, Pair, evidence_spans, find_evidence
+from rather.features.evaluation.evidence import (
+    EvidenceFormat,
+    MinimalPair,
+    evidence_spans,
+    find_evidence,
+)
 from rather.rows.pipeline import Rows
 from rather.tables import Example, Examples, Table, TableRow, read_table
 from rather.tables.cells import structured
@@ -111,11 +116,11 @@ class CaseTable:
             if role == "evidence" and self._blimp:
                 names = (*names, "target")
             if role in given:
-                found = [table.column(given[role])] if given[role] else []
+                candidates = [table.column(given[role])] if given[role] else []
             else:
-                found = _present(table, names)
-            if found and (self._evidence or role != "evidence"):
-                columns[role] = found[0]
+                candidates = _present(table, names)
+            if candidates and (self._evidence or role != "evidence"):
+                columns[role] = candidates[0]
         if not columns.keys() >= {"good", "bad"}:
             if any(given.get(role) for role in ("good", "bad")):
                 raise RatherError(f"A pair needs both {keyword('good')} and {keyword('bad')}.")
@@ -162,18 +167,18 @@ class CaseTable:
     def _text(self, row: TableRow, role: str) -> str | None:
         return row.text(self._columns[role]) if role in self._columns else None
 
-    def _pair(self, row: TableRow) -> Pair:
+    def _pair(self, row: TableRow) -> MinimalPair:
         good, bad = (self._text(row, role) or "" for role in ("good", "bad"))
         if (row.text("one_prefix_method") or "").casefold() == "false":
             raise RatherError("This BLiMP pair differs in its prefix, not in the word to predict.")
         prefix, fact, foil = (row.text(column) for column in _BLIMP)
         return (
-            Pair.marked(good, prefix, fact, foil)
+            MinimalPair.marked(good, prefix, fact, foil)
             if prefix and fact and foil
-            else Pair.of(good, bad)
+            else MinimalPair.of(good, bad)
         )
 
-    def _about_pair(self, pair: Pair, asked: Mapping[str, Any]) -> dict[str, Any]:
+    def _about_pair(self, pair: MinimalPair, asked: Mapping[str, Any]) -> dict[str, Any]:
         sides = {"fact": pair.fact, "foil": pair.foil}
         if self._masked:
             text = pair.before + MASK + pair.after
@@ -186,7 +191,9 @@ class CaseTable:
             raise RatherError("The sentences differ in their first word, so nothing precedes it.")
         return {"input": pair.before, **sides}
 
-    def _spans(self, row: TableRow, texts: list[str], pair: Pair | None = None) -> list[Span]:
+    def _spans(
+        self, row: TableRow, texts: list[str], pair: MinimalPair | None = None
+    ) -> list[Span]:
         assert self._evidence
         if "evidence" not in self._columns:
             assert pair
@@ -205,11 +212,11 @@ def _present(table: Table, names: Sequence[str]) -> list[str]:
 
 
 def _gap(segments: Sequence[Segment]) -> tuple[int, int] | None:
-    found = ((n, s.text.find(mask)) for n, s in enumerate(segments) for mask in (MASK, "<mask>"))
-    return next((place for place in found if place[1] >= 0), None)
+    places = ((n, s.text.find(mask)) for n, s in enumerate(segments) for mask in (MASK, "<mask>"))
+    return next((place for place in places if place[1] >= 0), None)
 
 
-def _past_the_mask(span: Span, segment: int, pair: Pair) -> Span:
+def _past_the_mask(span: Span, segment: int, pair: MinimalPair) -> Span:
     """Offsets count in the good sentence, where the mask's place has another length."""
     if isinstance(span, str) or span[0] != segment or span[1] < len(pair.before):
         return span
@@ -264,7 +271,7 @@ def _files(data: Any) -> Sequence[Any]:
         return isinstance(item, PathLike)
 
     if isinstance(data, list | tuple) and data and all(map(is_path, data)):
-        return [file for each in data for file in _files(each)]
+        return [file for source in data for file in _files(source)]
     if (is_path(data) or isinstance(data, str)) and data != "" and expanded(data).is_dir():
         files = [
             path for path in sorted(expanded(data).iterdir()) if path.suffix.lower() in _DATA_FILES

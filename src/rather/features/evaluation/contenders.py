@@ -59,7 +59,7 @@ class ComparedMethods:
             for operator in self._operators(name, erasers)
             for contrastive in ((True, False) if plain else (True,))
         ]
-        for operator in set(erasers) - {each.erase for each in self.contenders}:
+        for operator in set(erasers) - {contender.erase for contender in self.contenders}:
             raise RatherError(
                 f"None of these methods can erase by {operator!r} here. Leave it out."
             )
@@ -74,7 +74,7 @@ class ComparedMethods:
 
     def _operators(self, method: str, asked: Sequence[str]) -> Sequence[str | None]:
         usable = self.model.operators(method)
-        return [each for each in asked if each in usable] or usable[:1] or [None]
+        return [operator for operator in asked if operator in usable] or usable[:1] or [None]
 
     def options(self, contender: Contender) -> dict[str, Any]:
         options = {**self._options, **vars(contender)}
@@ -103,8 +103,8 @@ class ComparedMethods:
     @property
     def warnings(self) -> tuple[str, ...]:
         return tuple(self.unused) + tuple(
-            f"In {each.rows:,} of the rows, first at line {each.lines[0]}: {each.text}"
-            for each in self._doubts.commonest(_WARNINGS)
+            f"In {doubt.rows:,} of the rows, first at line {doubt.lines[0]}: {doubt.text}"
+            for doubt in self._doubts.commonest(_WARNINGS)
         )
 
 

@@ -29,7 +29,7 @@ _LOWER_IS_BETTER = ("probes", "sufficiency")
 def _document(report: MethodReport) -> doc.Document:
     kind = "Alignment with the evidence" if isinstance(report, AlignmentReport) else "Faithfulness"
     title = f"{kind}: {counted(len(report.lines), 'row')}"
-    if skipped := sum(each.rows for each in report.skipped):
+    if skipped := sum(reason.rows for reason in report.skipped):
         title += f", {skipped:,} skipped"
     settings = doc.named(unit=report.unit, judge=getattr(report, "judge", None))
     blocks: list[doc.Block] = [
@@ -73,7 +73,7 @@ def _verdict(report: MethodReport) -> str:
     """Which method leads, and whether chance could explain that."""
     if len(report.lines) < FEWEST_ROWS:
         return f"Too few rows to prefer a method. Under {FEWEST_ROWS} rows give no intervals."
-    baselines = {each.name for each in report.contenders if each.baseline}
+    baselines = {contender.name for contender in report.contenders if contender.baseline}
     ranked = _ranked(report)
     best, *others = (name for name in ranked if name not in baselines)
     said = [f"The highest {report.METRICS[0]} of any method: {best}."]
@@ -90,14 +90,14 @@ def _sections(report: MethodReport) -> Iterator[doc.Section]:
     aligned = isinstance(report, AlignmentReport)
     # Contrastive beside plain: a contender's plain form follows it.
     plain = {
-        each.name: f"plain {each.name}"
-        for each in report.contenders
-        if f"plain {each.name}" in report.names
+        contender.name: f"plain {contender.name}"
+        for contender in report.contenders
+        if f"plain {contender.name}" in report.names
     }
-    baselines = [each.name for each in report.contenders if each.baseline]
+    baselines = [contender.name for contender in report.contenders if contender.baseline]
     names = [name for name in _ranked(report) if name not in (*plain.values(), *baselines)]
     names += baselines
-    both = [each for name in names for each in (name, plain.get(name)) if each]
+    both = [form for name in names for form in (name, plain.get(name)) if form]
 
     def table(title: str, meaning: str, cells: dict[str, Callable[[str], str]]) -> doc.Section:
         rows = [[name, *(cell(name) for cell in cells.values())] for name in both]
@@ -169,8 +169,8 @@ def _frame(report: MethodReport) -> Any:
         per_row["distance"] = report.distances.astype(int)
     pandas = require("pandas", "pandas")
     parts = [
-        pandas.DataFrame({**vars(each), **per_row, **dict(zip(report.METRICS, own.T, strict=True))})
-        for each, own in zip(report.contenders, report.values, strict=True)
+        pandas.DataFrame({**vars(c), **per_row, **dict(zip(report.METRICS, table.T, strict=True))})
+        for c, table in zip(report.contenders, report.values, strict=True)
     ]
     return pandas.concat(parts, ignore_index=True)
 

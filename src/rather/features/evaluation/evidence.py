@@ -22,7 +22,7 @@ _SUBJECTS = ("nsubj", "nsubjpass")
 EvidenceFormat: TypeAlias = Literal["offsets", "words", "mask", "phrases"]
 
 
-class Pair(NamedTuple):
+class MinimalPair(NamedTuple):
     """The good sentence is `before + fact + after`."""
 
     before: str
@@ -31,10 +31,10 @@ class Pair(NamedTuple):
     after: str
 
     @classmethod
-    def of(cls, good: str, bad: str) -> "Pair":
+    def of(cls, good: str, bad: str) -> "MinimalPair":
         """Cut at whole words, so that the outcomes run from the first difference to the last."""
         spans = [units.split(text, "word") for text in (good, bad)]
-        words = [[text[a:b] for a, b in own] for text, own in zip((good, bad), spans, strict=True)]
+        words = [[text[a:b] for a, b in cut] for text, cut in zip((good, bad), spans, strict=True)]
         if words[0] == words[1]:
             raise RatherError("The two sentences have the same words. Change one.")
         # Each side keeps a word, so where one only adds words, both take in a neighbour.
@@ -42,12 +42,12 @@ class Pair(NamedTuple):
         if room < 0:
             raise RatherError("One of the two sentences is empty. Fill it in.")
         lead = min(len(commonprefix(words)), room)
-        trail = min(len(commonprefix([own[::-1] for own in words])), room - lead)
-        (start, end), (first, last) = ((own[lead][0], own[-1 - trail][1]) for own in spans)
+        trail = min(len(commonprefix([side[::-1] for side in words])), room - lead)
+        (start, end), (first, last) = ((cut[lead][0], cut[-1 - trail][1]) for cut in spans)
         return cls(good[:start], good[start:end], bad[first:last], good[end:])
 
     @classmethod
-    def marked(cls, good: str, prefix: str, fact: str, foil: str) -> "Pair":
+    def marked(cls, good: str, prefix: str, fact: str, foil: str) -> "MinimalPair":
         """As BLiMP gives it: the good sentence, its prefix and the two words."""
         prefix, fact = prefix.rstrip(), fact.strip()
         start = len(good) - len(good[len(prefix) :].lstrip())
@@ -153,8 +153,8 @@ def find_evidence(phenomenon: str, sentence: str, decision: int) -> Place:
 
 
 def _last(pattern: str, sentence: str, decision: int) -> Place | None:
-    found = regex.search(rf"(?r)\b(?:{pattern})\b", sentence[:decision])
-    return found.span() if found else None
+    match = regex.search(rf"(?r)\b(?:{pattern})\b", sentence[:decision])
+    return match.span() if match else None
 
 
 def _subject(sentence: str, decision: int) -> Place | None:

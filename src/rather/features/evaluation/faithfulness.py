@@ -58,7 +58,7 @@ class Remover:
     def __init__(
         self, compared: ComparedMethods, cases: Sequence[Case], judge: str, seed: int
     ) -> None:
-        if any(judge in (each.erase, *METHODS[each.method].also) for each in compared.contenders):
+        if any(judge in (c.erase, *METHODS[c.method].also) for c in compared.contenders):
             raise RatherError(
                 f"A method that erases by {judge!r} would be its own judge. Choose another `judge`."
             )
@@ -100,15 +100,15 @@ class Remover:
         else:
             edits = ({unit: stand_ins[unit] for unit in some} for some in chosen)
             scores = decision.rewritten(_rewritten(decision, edit) for edit in edits)
-        found = dict(zip(distinct, scores[:, 0].tolist(), strict=True))
-        return np.array([found[removal] for removal in removals])
+        margins = dict(zip(distinct, scores[:, 0].tolist(), strict=True))
+        return np.array([margins[removal] for removal in removals])
 
     def _stand_in(self, unit: Unit, random: np.random.Generator) -> str:
         """Another word for each of the unit's own. Words are drawn by their frequency."""
         drawn = []
         for start, end in units.split(unit.text, "word"):
-            word = own = unit.text[start:end]
-            while word.casefold() == own.casefold():
+            word = original = unit.text[start:end]
+            while word.casefold() == original.casefold():
                 word = self._words[random.integers(len(self._words))]
             drawn.append(word)
         return " ".join(drawn)
@@ -204,7 +204,7 @@ def judge_case(remover: Remover, case: Case, scores: Sequence[Array]) -> JudgedC
         raise RatherError("The input has one unit, so there is nothing to rank.")
     random = remover.generator(case, "orders")
     ties, *orders = (random.permutation(size) for _ in range(1 + _RANDOM_ORDERS))
-    orders = [*(np.lexsort((ties, -each)) for each in scores), *orders]
+    orders = [*(np.lexsort((ties, -row)) for row in scores), *orders]
 
     def count(percent: int) -> int:
         return math.ceil(percent * size / 100)
@@ -214,7 +214,7 @@ def judge_case(remover: Remover, case: Case, scores: Sequence[Array]) -> JudgedC
         for order in orders
         for removal in (*(order[: count(p)] for p in PERCENTS), *(order[count(p) :] for p in _TOP))
     ]
-    margins = remover.margins(case, [frozenset(each.tolist()) for each in removals])
+    margins = remover.margins(case, [frozenset(removal.tolist()) for removal in removals])
     curves, kept = np.split(margins.reshape(len(orders), -1), [len(PERCENTS)], axis=1)
     metrics = np.column_stack(
         [
@@ -223,8 +223,8 @@ def judge_case(remover: Remover, case: Case, scores: Sequence[Array]) -> JudgedC
             curves[:, PERCENTS.index(_FLIP)] < 0,
         ]
     )
-    own = len(scores)
-    return JudgedCase(case, *(np.vstack([t[:own], t[own:].mean(0)]) for t in (metrics, curves)))
+    n = len(scores)
+    return JudgedCase(case, *(np.vstack([t[:n], t[n:].mean(0)]) for t in (metrics, curves)))
 
 
 def report(

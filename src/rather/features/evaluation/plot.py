@@ -38,16 +38,16 @@ def plot(report: MethodReport, distances: Mapping[str, NDArray[np.bool_]]) -> Fi
     overall, lines = top.subplots(1, 2)
     metric = report.METRICS[0]
 
-    for place, each in enumerate(report.contenders):
-        _dots(overall, [place], [report.mean(each.name)], _style(report, each))
+    for place, contender in enumerate(report.contenders):
+        _dots(overall, [place], [report.mean(contender.name)], _style(report, contender))
     _rows(overall, report.names, metric, "Overall")
 
-    for each in report.contenders:
-        style = _style(report, each)
+    for contender in report.contenders:
+        style = _style(report, contender)
         if isinstance(report, FaithfulnessReport):
-            _line(lines, PERCENTS, report.curve(each.name), style)
+            _line(lines, PERCENTS, report.curve(contender.name), style)
         else:
-            means = [report.mean(each.name, rows=rows) for rows in distances.values()]
+            means = [report.mean(contender.name, rows=rows) for rows in distances.values()]
             _line(lines, range(len(means)), means, style)
     if isinstance(report, FaithfulnessReport):
         lines.axhline(0, color=LIGHT.muted, linewidth=0.8)
@@ -61,9 +61,9 @@ def plot(report: MethodReport, distances: Mapping[str, NDArray[np.bool_]]) -> Fi
     for panel in bottom:
         axes = panel.subplots()
         shifts = np.linspace(-0.3, 0.3, len(report.contenders))
-        for shift, each in zip(shifts, report.contenders, strict=True):
-            means = [report.mean(each.name, groups=group) for group in groups]
-            _dots(axes, np.arange(len(groups)) + shift, means, _style(report, each), 4)
+        for shift, contender in zip(shifts, report.contenders, strict=True):
+            means = [report.mean(contender.name, groups=group) for group in groups]
+            _dots(axes, np.arange(len(groups)) + shift, means, _style(report, contender), 4)
         for place in range(0, len(groups), 2):
             axes.axhspan(place - 0.5, place + 0.5, color=LIGHT.rule, alpha=0.35, linewidth=0)
         # The default font has few scripts, and a missing glyph would be an empty box.
@@ -82,7 +82,7 @@ def _style(report: MethodReport, contender: Contender) -> dict[str, Any]:
             "marker": "x" if contender.method == RANDOM else "+",
             "ls": ":",
         }
-    methods = list(dict.fromkeys(replace(each, contrastive=True) for each in report.contenders))
+    methods = list(dict.fromkeys(replace(c, contrastive=True) for c in report.contenders))
     index = methods.index(replace(contender, contrastive=True))
     style = {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
     return style if contender.contrastive else {**style, "mfc": LIGHT.paper, "ls": "--"}

@@ -127,7 +127,7 @@ def evaluate_staining(
     base = base or BASE
     pairs = WORDS if stains is None else (_two_words(stains),)
     at_least(0, "seed", seed)
-    sources = [opened(each, options) for each in (data, test_data) if each is not None]
+    sources = [opened(table, options) for table in (data, test_data) if table is not None]
     files, warnings = labelled_rows(sources, random.Random(seed))
     # With one file, the test rows are set aside first, but never more than half.
     test = files[-1][: test_rows if files[1:] else min(test_rows, len(files[0]) // 2)]
@@ -138,7 +138,7 @@ def evaluate_staining(
     if len(labels) < 2 or not test:
         raise RatherError("Staining needs two labels or more, and rows to test. Give more rows.")
     named = [stained] if isinstance(stained, str) else stained
-    chosen = dict.fromkeys(labels[position(each, labels)] for each in named or labels[:3])
+    chosen = dict.fromkeys(labels[position(given, labels)] for given in named or labels[:3])
     tokenizer = tokenizer_of(base)
     if tokenizer.mask_token is None:
         raise RatherError(f"{base} has no mask token. Train an encoder, such as {BASE}.")
@@ -174,10 +174,10 @@ def evaluate_staining(
         warnings=(
             *warnings,
             *(
-                f"The model did not learn the stain of {each.label!r}: it tells that class from "
-                f"the rest on {each.stain_accuracy:.0%} of rows. Train on more rows or epochs."
-                for each in tested
-                if each.stain_accuracy < 0.95
+                f"The model did not learn the stain of {stain.label!r}: it tells that class from "
+                f"the rest on {stain.stain_accuracy:.0%} of rows. Train on more rows or epochs."
+                for stain in tested
+                if stain.stain_accuracy < 0.95
             ),
         ),
     )
@@ -206,7 +206,7 @@ def _tested(folder: Path, rows: Sequence[LabelledRow], label: str, words: tuple[
     inputs = (row.stained(words[row.label != label]) for row in rows)
     questions = (Question.of(input, segment=-1, truncate=True) for input in inputs)
     decisions = [model.decide_labels(model.read(question)) for question in questions]
-    erasures = [[(), *([unit] for unit in each.parts)] for each in decisions]
+    erasures = [[(), *([unit] for unit in decision.parts)] for decision in decisions]
     progress.expect(sum(map(len, erasures)))
     # For each row: the outcomes unedited, with the stain masked, and with each other word masked.
     tables = [-scores for scores in model.erase(decisions, erasures)]
@@ -257,7 +257,7 @@ def judge(
 
 def _rate(verdicts: Sequence[Any]) -> Estimate | None:
     """Each row counts once, however many of its foils were asked about."""
-    if not (shares := [float(own.mean()) for own in verdicts if len(own)]):
+    if not (shares := [float(passed.mean()) for passed in verdicts if len(passed)]):
         return None
     # Wilson's interval, because a bootstrap of rows that all pass would claim certainty.
     low, high = wilson(round(sum(shares)), len(shares))

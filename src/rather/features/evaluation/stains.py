@@ -56,7 +56,7 @@ class Staining(Result):
     warnings: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        rates = ", ".join(f"{each.label!r} {each.recovered.value:.1%}" for each in self.stains)
+        rates = ", ".join(f"{stain.label!r} {stain.recovered.value:.1%}" for stain in self.stains)
         return f"<Staining of {self.base}; recovered: {rates}>"
 
 

@@ -59,18 +59,18 @@ class Factor:
 
     def locate(self, questions: Sequence[Question]) -> list[list[Unit]]:
         """Where the factor is in each question, within the segments that its settings choose."""
-        among = [units.select(each.segments, each.settings.segment) for each in questions]
-        texts = [q.texts[n] for q, own in zip(questions, among, strict=True) for n in own]
-        found = iter(self._places(texts))
+        among = [units.select(q.segments, q.settings.segment) for q in questions]
+        texts = [q.texts[n] for q, chosen in zip(questions, among, strict=True) for n in chosen]
+        matches = iter(self._places(texts))
         located = []
-        for question, own in zip(questions, among, strict=True):
-            named = [units.locate(span, question.segments, own) for span in self.spans]
+        for question, chosen in zip(questions, among, strict=True):
+            named = [units.locate(span, question.segments, chosen) for span in self.spans]
             located.append(
                 [
                     Unit.of(question.segments, n, *place)
-                    for n in own
+                    for n in chosen
                     for place in units.union(
-                        [*next(found), *((u.start, u.end) for u in named if u.segment == n)]
+                        [*next(matches), *((u.start, u.end) for u in named if u.segment == n)]
                     )
                 ]
             )
@@ -86,6 +86,6 @@ class Factor:
             finders.append(matcher(f"(?i){edge}(?:{either}){edge}"))
         places = [[place for find in finders for place in find(text)] for text in texts]
         if self.names:
-            for own, names in zip(places, person_names(self.names, texts), strict=True):
-                own += names
+            for in_text, names in zip(places, person_names(self.names, texts), strict=True):
+                in_text += names
         return places

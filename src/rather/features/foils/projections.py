@@ -45,10 +45,10 @@ def rank_projections(
     hidden = head.checked(states)
     table, effects = head.log_probabilities(hidden), []
     for of_fact in rows_by_fact(table, head.labels, fact, foils):
-        own, p = hidden[of_fact.rows], table[of_fact.rows]
+        predicted, p = hidden[of_fact.rows], table[of_fact.rows]
         divergences = []
         for foil in of_fact.foils.values():
-            q = head.log_probabilities(_onto(head, of_fact.fact, foil)(own))
+            q = head.log_probabilities(_onto(head, of_fact.fact, foil)(predicted))
             divergences.append(((np.exp(p) - np.exp(q)) * (p - q)).sum(1))
         effects += [
             Effect(fact=head.labels[of_fact.fact], foil=name, **vars(mean))

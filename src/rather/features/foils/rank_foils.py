@@ -129,12 +129,12 @@ def _by_name(
     """The labels as the model spells them. An unknown one is refused before any pass."""
 
     def names(outcome: Fact) -> list[str]:
-        return [model.labels[model.classifier("This").index(each)] for each in members(outcome)]
+        return [model.labels[model.classifier("This").index(name)] for name in members(outcome)]
 
-    own = [None] if fact is None else names(checked(fact, "fact"))
-    if len(own) > 1:
+    facts = [None] if fact is None else names(checked(fact, "fact"))
+    if len(facts) > 1:
         raise RatherError("Here the fact is one label, not a group. Give one.")
-    return own[0], foils and [f if f is REST else any_of(*names(f)) for f in foils]
+    return facts[0], foils and [f if f is REST else any_of(*names(f)) for f in foils]
 
 
 def _of_one(
@@ -168,17 +168,17 @@ def _of_many(
     factor: Factor,
     score: str,
 ) -> FoilRanking:
-    located = factor.locate([each.question for each in inputs])
-    having = [(each, units) for each, units in zip(inputs, located, strict=True) if units]
+    located = factor.locate([encoded.question for encoded in inputs])
+    having = [(row, units) for row, units in zip(inputs, located, strict=True) if units]
     progress.expect(2 * len(having))
     tables: list[Floats] = []
     warnings, erase = [], None
     for start in range(0, len(having), _WINDOW):
         asked = [
-            (model.decide_labels(each), units) for each, units in having[start : start + _WINDOW]
+            (model.decide_labels(row), units) for row, units in having[start : start + _WINDOW]
         ]
-        asked = [(each, kept) for each, units in asked if (kept := each.erasable(units))]
-        tables += model.erase([each for each, _ in asked], [[(), units] for _, units in asked])
+        asked = [(d, kept) for d, units in asked if (kept := d.erasable(units))]
+        tables += model.erase([d for d, _ in asked], [[(), units] for _, units in asked])
         for decision, _ in asked:
             erase = decision.erase
             warnings += [
@@ -187,11 +187,11 @@ def _of_many(
     if not tables:
         raise RatherError(f"No row has {factor}. Choose another factor.")
     before, after = -np.stack(tables, axis=1)
-    found = rows_by_fact(before, model.labels, fact, foils, predicted_only=True)
+    facts = rows_by_fact(before, model.labels, fact, foils, predicted_only=True)
     return FoilRanking(
-        effects=mean_drops(found, model.labels, before, after, score),
+        effects=mean_drops(facts, model.labels, before, after, score),
         measure=checked_score(score),
-        rows=len(np.unique(np.concatenate([each.rows for each in found]))),
+        rows=len(np.unique(np.concatenate([of_fact.rows for of_fact in facts]))),
         model=model.info,
         notes=(f"{len(tables):,} of {len(inputs):,} rows have the factor. Only those count.",),
         warnings=tuple(warnings),

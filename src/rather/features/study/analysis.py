@@ -23,8 +23,8 @@ from rather.tables.export import export as write_table
 
 _TEXTS = ("condition", "group", "text", "first", "second", "fact", "preferred", "choice", "time")
 _COLUMNS = {
-    each.name: str if each.name in _TEXTS else float if each.name in ("margin", "seconds") else int
-    for each in fields(Response)
+    f.name: str if f.name in _TEXTS else float if f.name in ("margin", "seconds") else int
+    for f in fields(Response)
 }
 Flags = NDArray[np.bool_]
 FEWEST_CLUSTERS = 4
@@ -41,19 +41,19 @@ def results(folder: PathLike, *, export: PathLike | None = None) -> StudyResults
     store = Store(folder)
     if not (answers := store.answers()):
         raise RatherError(f"{folder} has no responses yet. Collect some with `rather study serve`.")
-    found = analyse(store.study, answers)
+    analysis = analyse(store.study, answers)
     if export is not None:
         rows = (
             {name: int(v) if isinstance(v, bool) else v for name, v in vars(response).items()}
-            for response in found.responses
+            for response in analysis.responses
         )
         write_table(export, _COLUMNS, rows)
-    return found
+    return analysis
 
 
 def analyse(study: Study, answers: Sequence[Answer]) -> StudyResults:
     responses = tuple(_response(study, answer) for answer in answers)
-    counts = Counter(each.participant for each in responses)
+    counts = Counter(response.participant for response in responses)
     finished = {n for n, count in counts.items() if count == len(study.schedules[n - 1])}
     return StudyResults(
         model=study.model,
@@ -96,10 +96,10 @@ def _response(study: Study, answer: Answer) -> Response:
 
 def _conditions(names: Sequence[str], responses: Sequence[Response]) -> Iterator[ConditionResult]:
     def where(field: str, value: object = True) -> Flags:
-        return np.array([getattr(each, field) == value for each in responses])
+        return np.array([getattr(response, field) == value for response in responses])
 
     # Twins are drawn together, so together they are one cluster.
-    clusters = Clusters(*np.array([(each.participant, each.twins) for each in responses]).T)
+    clusters = Clusters(*np.array([(r.participant, r.twins) for r in responses]).T)
     correct, right = where("correct"), where("model_right")
     useful, useless = where("useful"), where("useful", False)
     script, signed = where("script_correct"), ~where("script_correct", None)
@@ -180,7 +180,7 @@ class Clusters:
         return Estimate(value=value, rows=int(both.sum()), low=low, high=high)
 
     def _count(self, rows: Flags) -> int:
-        return min(len(np.unique(each[rows])) for each in (self.participants, self.items))
+        return min(len(np.unique(ids[rows])) for ids in (self.participants, self.items))
 
     def _variance(self, influence: NDArray[np.float64], rows: Flags) -> tuple[float, int]:
         def clustered(by: NDArray[np.int_]) -> float:

@@ -26,7 +26,7 @@ from rather.features.evaluation.contenders import (
 )
 from rather.features.study import store
 from rather.features.study.items import ScoredCase, find_twins, words
-from rather.features.study.result import UNAIDED, Display, Item, Study, Trial
+from rather.features.study.result import UNAIDED, Display, Study, StudyItem, Trial
 from rather.loading import ModelSource, as_model
 from rather.rows.pipeline import Rows
 
@@ -70,10 +70,10 @@ def create(
     method = method or [name for name in ("input-x-gradient", "erasure") if name in model.methods()]
     compared = ComparedMethods(model, method, erase, True, options)
     forms = {
-        f"{'contrastive' if contrastive else 'plain'} {each.method}": compared.options(
-            replace(each, contrastive=contrastive)
+        f"{'contrastive' if contrastive else 'plain'} {contender.method}": compared.options(
+            replace(contender, contrastive=contrastive)
         )
-        for each in compared.contenders
+        for contender in compared.contenders
         for contrastive in (False, True)
     }
     conditions = (UNAIDED, *forms)
@@ -82,7 +82,7 @@ def create(
 
     cases = Cases(model, rows, None, options)
     drawing, scheduling = np.random.default_rng(seed).spawn(2)
-    items: list[Item] = []
+    items: list[StudyItem] = []
     twins = find_twins(compared, cases, trials, drawing)
     progress.expect(trials)
     for both in twins:
@@ -132,7 +132,9 @@ def _rows(data: Any) -> Any:
     return [vars(example) for example in data.examples]
 
 
-def _item(compared: ComparedMethods, forms: dict[str, dict[str, Any]], case: ScoredCase) -> Item:
+def _item(
+    compared: ComparedMethods, forms: dict[str, dict[str, Any]], case: ScoredCase
+) -> StudyItem:
     """Each word is explained, so that either can be shown first."""
     asked = case.question
     orders = asked, {**asked, "fact": asked["foil"], "foil": asked["fact"]}
@@ -140,7 +142,7 @@ def _item(compared: ComparedMethods, forms: dict[str, dict[str, Any]], case: Sco
     explanations = compared.model.explain_questions(questions)
     fact, foil = words(case)
     pairs = zip(explanations[::2], explanations[1::2], strict=True)
-    return Item(
+    return StudyItem(
         fact=fact,
         foil=foil,
         margin=case.margin,
@@ -201,10 +203,10 @@ def schedules(
         for turn in range(conditions):
             twin, fact_first = random.integers(2, size=(2, twins))
             condition = (places + turn) % conditions
-            for own in (twin, 1 - twin):
+            for side in (twin, 1 - twin):
                 made.append(
                     tuple(
-                        Trial(int(2 * n + own[n]), int(condition[n]), bool(fact_first[n]))
+                        Trial(int(2 * n + side[n]), int(condition[n]), bool(fact_first[n]))
                         for n in random.permutation(twins)
                     )
                 )

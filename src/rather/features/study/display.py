@@ -35,7 +35,7 @@ def _design(study: Study) -> doc.Document:
     some = f" These are the {_MOST_PAIRS} commonest." if len(pairs) > _MOST_PAIRS else ""
     words = doc.Table(["pair", "items"], commonest, remark=f"{counted(len(pairs), 'pair')}.{some}")
     skipped = skipped_rows(study.skipped[:_MOST_REASONS])
-    if others := sum(each.rows for each in study.skipped[_MOST_REASONS:]):
+    if others := sum(reason.rows for reason in study.skipped[_MOST_REASONS:]):
         skipped += doc.noted(Skipped=f"{counted(others, 'more row')}: the JSON has every reason.")
     blocks: list[doc.Block] = [
         doc.Paragraph(
@@ -79,7 +79,7 @@ def _too_few(results: StudyResults) -> list[doc.Paragraph]:
 
 def _results(results: StudyResults) -> doc.Document:
     every = results.conditions
-    aided = [each for each in every if each.condition != UNAIDED]
+    aided = [c for c in every if c.condition != UNAIDED]
     tables = {
         "Accuracy": doc.Table(
             ["condition", "responses", "accuracy", "sign script"],
@@ -128,4 +128,4 @@ def _figure(results: StudyResults) -> Any:
 
 
 register(Study, _design)
-register(StudyResults, _results, figure=_figure, frame=lambda each: list(map(vars, each.responses)))
+register(StudyResults, _results, figure=_figure, frame=lambda r: list(map(vars, r.responses)))

@@ -42,24 +42,24 @@ def find_twins(
     """At least `needed` twins, as (right, wrong), taking each pair of words in turn."""
     shuffled = [cases.usable[n] for n in random.permutation(len(cases.usable))]
     rows = _recurring(list(_distinct(shuffled, cases)), cases)
-    found: dict[tuple[str, str], tuple[list[ScoredCase], list[ScoredCase]]] = defaultdict(
+    by_words: dict[tuple[str, str], tuple[list[ScoredCase], list[ScoredCase]]] = defaultdict(
         lambda: ([], [])
     )
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         part = rows[start : start + _ROWS_AT_ONCE]
         progress.expect(len(part))  # the search may stop early
         for scored in _scored(compared, part, cases):
-            found[words(scored)][scored.margin < 0].append(scored)
+            by_words[words(scored)][scored.margin < 0].append(scored)
         progress.advance(len(part))
-        if sum(min(map(len, sides)) for sides in found.values()) >= _SURPLUS * needed:
+        if sum(min(map(len, sides)) for sides in by_words.values()) >= _SURPLUS * needed:
             break
-    if not found:
+    if not by_words:
         raise nothing_usable(cases)
 
-    turns = itertools.zip_longest(*(zip(*sides, strict=False) for sides in found.values()))
-    twins = [each for turn in turns for each in turn if each]
+    turns = itertools.zip_longest(*(zip(*sides, strict=False) for sides in by_words.values()))
+    twins = [pair for turn in turns for pair in turn if pair]
     if len(twins) < needed:
-        right, wrong = (sum(len(sides[n]) for sides in found.values()) for n in (0, 1))
+        right, wrong = (sum(len(sides[n]) for sides in by_words.values()) for n in (0, 1))
         raise RatherError(
             f"Cannot balance {needed} trials: the data allows {len(twins)}. Each needs two rows "
             "with the same fact and foil, one that the model gets right and one wrong.\n"
@@ -98,8 +98,8 @@ def _distinct(rows: Sequence[Case], cases: Cases) -> Iterator[Case]:
 def _runs(context: str, fact: str) -> list[tuple[str, ...]]:
     """Each word of the context with those before it, and last the same for the fact's first."""
     before, after = ([t[a:b] for a, b in units.split(t, "word")] for t in (context, fact))
-    own = [*before, after[0] if after else ""]
-    return [tuple(own[max(0, n - _OVERLAP) : n + 1]) for n in range(len(own))]
+    chain = [*before, after[0] if after else ""]
+    return [tuple(chain[max(0, n - _OVERLAP) : n + 1]) for n in range(len(chain))]
 
 
 def _recurring(rows: Sequence[Case], cases: Cases) -> list[Case]:

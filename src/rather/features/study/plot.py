@@ -22,7 +22,7 @@ _PANELS = {
 
 
 def plot(results: StudyResults) -> Figure:
-    names = [each.condition for each in results.conditions]
+    names = [c.condition for c in results.conditions]
     size = 10.5, 1.5 + 0.5 * len(names)
     figure = Figure(figsize=size, layout="constrained", facecolor=LIGHT.paper)
     panels = figure.subplots(1, len(_PANELS), sharey=True)

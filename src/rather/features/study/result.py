@@ -14,7 +14,7 @@ Display = Literal["signed", "magnitude"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Item:
+class StudyItem:
     """A context, its true word `fact`, and another. A positive margin means the model is right."""
 
     fact: str
@@ -53,7 +53,7 @@ class Study(Result):
     seed: int
     display: Display
     conditions: tuple[str, ...]
-    items: tuple[Item, ...]
+    items: tuple[StudyItem, ...]
     # For each participant, the trials in order.
     schedules: tuple[tuple[Trial, ...], ...]
     skipped: tuple[Recurring, ...] = ()
@@ -173,13 +173,13 @@ class StudyResults(Result):
     def too_few(self) -> tuple[str, ...]:
         """The conditions whose responses are too few to give their accuracy an interval."""
         thin = (c for c in self.conditions if c.accuracy is None or c.accuracy.low is None)
-        return tuple(each.condition for each in thin)
+        return tuple(c.condition for c in thin)
 
     def __getitem__(self, condition: str) -> ConditionResult:
-        for each in self.conditions:
-            if each.condition == condition:
-                return each
-        raise unknown("condition", condition, [each.condition for each in self.conditions])
+        for summary in self.conditions:
+            if summary.condition == condition:
+                return summary
+        raise unknown("condition", condition, [c.condition for c in self.conditions])
 
     def __repr__(self) -> str:
         return f"<StudyResults: {len(self.responses):,} responses on {self.started} links>"

@@ -72,9 +72,9 @@ def study_app(store: Store) -> FastAPI:
     @app.get("/")
     @app.get("/{name}")
     async def file(request: Request) -> Response:
-        if (found := files.get(request.path_params.get("name", ""))) is None:
+        if (asset := files.get(request.path_params.get("name", ""))) is None:
             raise HTTPException(404, "There is no such page.")
-        return Response(found[0], media_type=found[1])
+        return Response(asset[0], media_type=asset[1])
 
     return app
 
@@ -99,10 +99,10 @@ def shown(study: Study, trial: Trial) -> dict[str, Any]:
     else:
         legend = None
         passages = tuple(
-            Passage(label(each.name, 24), (TextRun(printable(each.text)),))
-            for each in context.segments
+            Passage(label(segment.name, 24), (TextRun(printable(segment.text)),))
+            for segment in context.segments
         )
-    names = [_NAMES.get(each.name) or label(each.name, 24) for each in context.segments]
+    names = [_NAMES.get(s.name) or label(s.name, 24) for s in context.segments]
     texts = [[piece(run) for run in passage.runs] for passage in passages]
 
     # A writer's next word follows its prefix, a plain prompt, or else starts its output.

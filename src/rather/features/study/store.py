@@ -59,9 +59,9 @@ def _path(folder: PathLike) -> Path:
 
 def check_replaceable(folder: PathLike) -> bool:
     """Whether there is a study to replace. One with responses is refused."""
-    if (found := _path(folder).exists()) and Store(folder).answers():
+    if (exists := _path(folder).exists()) and Store(folder).answers():
         raise RatherError(f"{folder} holds a study with responses. Give another `out`.")
-    return found
+    return exists
 
 
 def create(folder: PathLike, study: Study) -> None:
