@@ -163,7 +163,7 @@ def about_documents(
         query = replace(query, segments=query.segments[:1] + query.segments[2:])
     with showing_progress("Ranking"):
         ranking = model.ranking(query, shelf, files)
-        sides = ([each if shelf else _path(each) for each in (q.fact, q.foil)] for q in questions)
+        sides = ([side if shelf else _path(side) for side in (q.fact, q.foil)] for q in questions)
         questions = [ranking.question(*pair) for pair in sides]
     for place, document in enumerate(ranking.documents[:_SHOWN], 1):
         quote(f"{place:>2}. {document.score:>+8.3f}  {label(document.name, 80)}")
@@ -195,10 +195,10 @@ def chat_of(path: Path, reading: dict[str, Any]) -> Any:
         key: value for key in ("tools", "documents") if (value := request.pop(key, None))
     }
     if for_template:
-        own = reading.get("chat_options", {})
-        for key in for_template.keys() & own.keys():
+        explicit = reading.get("chat_options", {})
+        for key in for_template.keys() & explicit.keys():
             raise RatherError(f"Both {path} and --chat-options give {key}. Keep one.")
-        reading["chat_options"] = for_template | own
+        reading["chat_options"] = for_template | explicit
     if request:
         warn(
             f"The model does not get these keys of {path}: {', '.join(map(repr, request))}. "

@@ -143,7 +143,7 @@ def _result_type(call: Callable[..., Any]) -> type | None:
 def _check_paths(typed: Typed) -> None:
     """Whatever is no output may name an input."""
     others = (value for name, value in typed.items() if name not in SUFFIXES)
-    inputs = [one for value in others for one in (value if isinstance(value, list) else [value])]
+    inputs = [path for value in others for path in (value if isinstance(value, list) else [value])]
     check_outputs(inputs, **{name: typed.get(name) for name in SUFFIXES})
 
 

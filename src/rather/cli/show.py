@@ -50,7 +50,7 @@ def show(
         emit(results(path), output)
     elif line is not None:
         emit(read_run(path, partial=True).explanation(line), output)
-    elif reader := next((each.folders[kind] for each in FEATURES if kind in each.folders), None):
+    elif reader := next((f.folders[kind] for f in FEATURES if kind in f.folders), None):
         emit(pkgutil.resolve_name(reader)(path, partial=partial), output)
     else:
         # A summary says how much is missing, but an exported table could not.

@@ -27,13 +27,13 @@ def as_flags(root: Any, arguments: Sequence[str]) -> Spelling:
     command = root
     for word in arguments[:2]:
         command = getattr(command, "commands", {}).get(word, command)
-    known = {each.name: each for each in (*_shared(), *command.params)}
-    own = {each.name for each in command.params}
+    known = {param.name: param for param in (*_shared(), *command.params)}
+    declared = {param.name for param in command.params}
 
     def spell(keyword: str, source: str | None) -> str | None:
         if source in ("REST", "rather.REST"):
             return "--rest"
-        parameter = known.get(keyword if keyword in own else _FLAG_NAMES.get(keyword, keyword))
+        parameter = known.get(keyword if keyword in declared else _FLAG_NAMES.get(keyword, keyword))
         return None if parameter is None else _typed(parameter, source)
 
     return spell
@@ -64,8 +64,8 @@ def _typed(parameter: Any, source: str | None) -> str:
     if isinstance(value, dict) and parameter.name != "labels":
         words = [json.dumps(value, ensure_ascii=False)]
     elif isinstance(value, dict):
-        words = [",".join(f"{key}={each}" for key, each in value.items())]
+        words = [",".join(f"{key}={setting}" for key, setting in value.items())]
     else:
-        words = [str(each) for each in (value if isinstance(value, list | tuple) else [value])]
+        words = [str(part) for part in (value if isinstance(value, list | tuple) else [value])]
         words = words if parameter.multiple else [",".join(words)]
     return " ".join(f"{flag}{'=' if w.startswith('-') else ' '}{shlex.quote(w)}" for w in words)

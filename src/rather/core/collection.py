@@ -66,10 +66,10 @@ def records(columns: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     return [columns]
 
 
-def attributes(item: object) -> dict[str, Any]:
+def attributes(source: object) -> dict[str, Any]:
     """Those of a document object, such as LangChain's. Other objects have none."""
-    texts = {key: text for key in TEXT_KEYS if isinstance(text := getattr(item, key, None), str)}
-    about = {key: getattr(item, key, None) for key in ("title", "metadata", "meta")}
+    texts = {key: text for key in TEXT_KEYS if isinstance(text := getattr(source, key, None), str)}
+    about = {key: getattr(source, key, None) for key in ("title", "metadata", "meta")}
     return texts and texts | {k: v for k, v in about.items() if isinstance(v, str | Mapping)}
 
 
@@ -96,7 +96,7 @@ def documents_in(given: object, text_key: str | None = None) -> list[Document]:
             given = records(given)
         else:  # each under its name
             named = ((str(k), documents_in(v if _is_list(v) else [v])) for k, v in given.items())
-            return [replace(d, source=d.source or name) for name, some in named for d in some]
+            return [replace(d, source=d.source or name) for name, docs in named for d in docs]
     given = [given] if attributes(given) else given
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):
         raise RatherError("`documents` must be a list. For one document, give [document].")
@@ -106,24 +106,24 @@ def documents_in(given: object, text_key: str | None = None) -> list[Document]:
             f"The documents are names of files, such as {items[0]!r}. Give their texts or, in "
             'Python, a pathlib.Path for each. A text that only looks like one is {"text": "..."}.'
         )
-    return [document for item in items for document in documents_of(item, text_key)]
+    return [document for hit in items for document in documents_of(hit, text_key)]
 
 
-def documents_of(item: Any, text_key: str | None = None) -> Iterator[Document]:
+def documents_of(hit: Any, text_key: str | None = None) -> Iterator[Document]:
     """One item of a list, or a table's row: one document, unless it holds a list of them."""
-    item = item.tolist() if hasattr(item, "tolist") else item
-    if isinstance(item, Document):
-        yield item
-    elif isinstance(item, str):
-        yield Document(unicode(item, "document"))
-    elif not _is_list(item):
-        yield from _from_fields(item if isinstance(item, Mapping) else attributes(item), text_key)
-    elif _is_texts(item):
-        yield from documents_of("\n".join(item))
-    elif len(item) == 2 and isinstance(item[1], numbers.Real):  # with its retriever's score
-        yield from documents_of(item[0], text_key)
-    elif len(item) == 2 and isinstance(item[0], str):  # HotpotQA
-        yield from _from_fields({"title": item[0], "sentences": item[1]}, None)
+    hit = hit.tolist() if hasattr(hit, "tolist") else hit
+    if isinstance(hit, Document):
+        yield hit
+    elif isinstance(hit, str):
+        yield Document(unicode(hit, "document"))
+    elif not _is_list(hit):
+        yield from _from_fields(hit if isinstance(hit, Mapping) else attributes(hit), text_key)
+    elif _is_texts(hit):
+        yield from documents_of("\n".join(hit))
+    elif len(hit) == 2 and isinstance(hit[1], numbers.Real):  # with its retriever's score
+        yield from documents_of(hit[0], text_key)
+    elif len(hit) == 2 and isinstance(hit[0], str):  # HotpotQA
+        yield from _from_fields({"title": hit[0], "sentences": hit[1]}, None)
     else:
         raise RatherError(_SHAPE)
 
@@ -154,7 +154,7 @@ def _from_fields(given: Mapping[str, Any], text_key: str | None) -> Iterator[Doc
 
 def _source(fields: Mapping[str, Any]) -> str:
     nested = (fields.get(key) for key in ("metadata", "meta"))
-    about = {**fields, **next((each for each in nested if isinstance(each, Mapping)), {})}
+    about = {**fields, **next((value for value in nested if isinstance(value, Mapping)), {})}
     source = next(filter(None, (_written(about.get(key)) for key in (*_SOURCES, "title"))), "")
     page = _written(about.get("page_label", about.get("page")))
     return unicode(f"{source}, page {page}" if source and page else source, "document")
@@ -173,4 +173,4 @@ def _is_list(value: object) -> bool:
 
 
 def _is_texts(value: Any) -> bool:
-    return _is_list(value) and all(isinstance(each, str) for each in value)
+    return _is_list(value) and all(isinstance(part, str) for part in value)

@@ -33,9 +33,9 @@ class FactRows(NamedTuple):
 
     def scores(self, table: Floats, score: str = DELTA) -> Floats:
         """[row, foil], from log-probabilities [input, outcome]. A row's constant does not count."""
-        own = table[self.rows]
-        foils = [np.logaddexp.reduce(own[:, foil], axis=1) for foil in self.foils.values()]
-        return scored(own[:, [self.fact]] - np.column_stack(foils), score)
+        logs = table[self.rows]
+        foils = [np.logaddexp.reduce(logs[:, foil], axis=1) for foil in self.foils.values()]
+        return scored(logs[:, [self.fact]] - np.column_stack(foils), score)
 
 
 def scored(margins: Floats, score: str) -> Floats:
@@ -86,26 +86,26 @@ def rows_by_fact(
         raise RatherError(
             "Here each label of a multi-label model meets its absence. Leave out `foils`."
         )
-    predicted, found = predictions(table, size), []
+    predicted, facts = predictions(table, size), []
     if len(table) == 1 and fact is not None and not predicted_only:
         predicted[:] = True
-    for own in range(size) if fact is None else [position(fact, labels)]:
-        rows = np.flatnonzero(predicted[:, own])
-        others = [n for n in range(size) if n != own]
-        named = {ABSENCE: [size + own]} if table.shape[1] > size else {}
+    for at in range(size) if fact is None else [position(fact, labels)]:
+        rows = np.flatnonzero(predicted[:, at])
+        others = [n for n in range(size) if n != at]
+        named = {ABSENCE: [size + at]} if table.shape[1] > size else {}
         for foil in () if named else labels if foils is None else foils:
             if foil is REST:
                 named[str(REST)] = others
-            elif own not in (group := [position(each, labels) for each in members(foil)]):
+            elif at not in (group := [position(name, labels) for name in members(foil)]):
                 named[" | ".join(labels[n] for n in group)] = sorted(set(group))
         if len(rows) and named:
-            found.append(FactRows(own, rows, named))
-    if not found:
+            facts.append(FactRows(at, rows, named))
+    if not facts:
         what = "a fact" if fact is None else repr(str(fact))
         raise RatherError(
             f"No row is predicted as {what} with a foil left. Change `fact` or `foils`."
         )
-    return found
+    return facts
 
 
 def estimates(values: Floats, seed: int = 0) -> list[Estimate]:
@@ -140,18 +140,18 @@ def drops(
 
 
 def mean_drops(
-    found: Iterable[FactRows],
+    facts: Iterable[FactRows],
     labels: Sequence[str],
     before: Floats,
     after: Floats,
     score: str = DELTA,
 ) -> tuple[Effect, ...]:
     """Every fact's effects, ranked, from log-probabilities [input, outcome]."""
-    scores = ((each, each.scores(before, score), each.scores(after, score)) for each in found)
+    scores = ((rows, rows.scores(before, score), rows.scores(after, score)) for rows in facts)
     return ranked(
         effect
-        for each, first, second in scores
-        for effect in drops(labels[each.fact], each.foils, first, second)
+        for rows, first, second in scores
+        for effect in drops(labels[rows.fact], rows.foils, first, second)
     )
 
 

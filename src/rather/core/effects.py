@@ -73,8 +73,8 @@ class Effects(Generic[E], Result):
 
 def _named(side: str, name: str, effects: list[E]) -> list[E]:
     for spelling in (str, str.casefold):
-        if found := [e for e in effects if spelling(getattr(e, side)) == spelling(name)]:
-            return found
+        if matching := [e for e in effects if spelling(getattr(e, side)) == spelling(name)]:
+            return matching
     raise unknown(side, name, [getattr(effect, side) for effect in effects])
 
 

@@ -109,7 +109,7 @@ def worded(message: str) -> str:
     if (spell := _spelling.get()) is None:
         return message
 
-    def respelt(found: re.Match[str]) -> str:
-        return (found["keyword"] and spell(found["keyword"], found["value"])) or found[0]
+    def respelt(match: re.Match[str]) -> str:
+        return (match["keyword"] and spell(match["keyword"], match["value"])) or match[0]
 
     return OPTION.sub(respelt, message)

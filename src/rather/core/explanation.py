@@ -205,7 +205,7 @@ class Explanation(Record):
     def __post_init__(self) -> None:
         super().__post_init__()
         per_unit = (self.scores, self.standard_errors)
-        if any(each is not None and each.shape != (len(self.units),) for each in per_unit):
+        if any(array is not None and array.shape != (len(self.units),) for array in per_unit):
             raise ValueError("there must be one score for each unit")
         if not {len(self.swaps), len(self.bounds)} <= {0, len(self.units)}:
             raise ValueError("there must be one swap or bound for each unit")
@@ -263,7 +263,7 @@ class Stack(Result):
 def stack(explanations: Iterable[Explanation]) -> Stack:
     """Put `explanations` together, such as several foils and the plain one, to compare them."""
     stacked = tuple(explanations) if isinstance(explanations, Iterable) else ()
-    if not stacked or not all(isinstance(each, Explanation) for each in stacked):
+    if not stacked or not all(isinstance(given, Explanation) for given in stacked):
         raise RatherError("stack takes a list of one or more explanations.")
     return Stack(stacked)
 

@@ -50,7 +50,7 @@ class FoilMatrix(Record):
             raise unknown("foil", foil, self.foils)
         row = self.foils.index(foil) if isinstance(foil, str) else foil
         errors, spread = self.completeness_errors, self.standard_errors
-        found = Explanation(
+        explanation = Explanation(
             **{shared.name: getattr(self, shared.name) for shared in fields(Record)},
             foil=self.foils[row],
             foil_ids=self.foil_ids[row],
@@ -62,24 +62,24 @@ class FoilMatrix(Record):
             standard_errors=None if spread is None else spread[row].copy(),
             bounds=self.bounds[row] if self.bounds else (),
         )
-        return self._without_other_rivals(found, row) if self.model.ranks else found
+        return self._without_other_rivals(explanation, row) if self.model.ranks else explanation
 
-    def _without_other_rivals(self, found: Explanation, row: int) -> Explanation:
+    def _without_other_rivals(self, explanation: Explanation, row: int) -> Explanation:
         """A ranker's foils are the last segments, and each counts only in its own row."""
         first = len(self.segments) - len(self.foils)
 
-        def own(units: tuple[Unit, ...]) -> tuple[Unit, ...]:
+        def narrowed(units: tuple[Unit, ...]) -> tuple[Unit, ...]:
             kept = (unit for unit in units if unit.segment < first or unit.segment == first + row)
             return tuple(replace(unit, segment=min(unit.segment, first)) for unit in kept)
 
         keep = [unit.segment < first or unit.segment == first + row for unit in self.units]
-        spread = found.standard_errors
+        spread = explanation.standard_errors
         return replace(
-            found,
+            explanation,
             segments=(*self.segments[:first], self.segments[first + row]),
-            units=own(self.units),
-            cut=own(self.cut),
-            scores=found.scores[keep],
+            units=narrowed(self.units),
+            cut=narrowed(self.cut),
+            scores=explanation.scores[keep],
             standard_errors=None if spread is None else spread[keep],
         )
 

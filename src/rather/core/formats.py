@@ -31,7 +31,7 @@ SUFFIXES = {
 }
 # These have one format, so any name will do that does not claim another.
 _ONE_FORMAT = ("html", "save_eraser")
-_CLAIMED = {suffix for own in SUFFIXES.values() for suffix in own}
+_CLAIMED = {suffix for suffixes in SUFFIXES.values() for suffix in suffixes}
 
 
 class NewerFormat(RatherError):
@@ -177,13 +177,13 @@ def check_outputs(inputs: Iterable[object] = (), **outputs: PathLike | None) -> 
 
 
 def _check_format(keyword: str, path: Path) -> None:
-    suffix, own = path.suffix.lower(), SUFFIXES[keyword]
+    suffix, valid = path.suffix.lower(), SUFFIXES[keyword]
     if keyword in _ONE_FORMAT:
-        if suffix in _CLAIMED.difference(own):
-            raise RatherError(f"`{keyword}` writes no {suffix} file. End its name with {own[0]}.")
-    elif suffix not in own:
+        if suffix in _CLAIMED.difference(valid):
+            raise RatherError(f"`{keyword}` writes no {suffix} file. End its name with {valid[0]}.")
+    elif suffix not in valid:
         raise RatherError(
-            f"Cannot tell the format of {path}. Use {', '.join(own[:-1])} or {own[-1]}."
+            f"Cannot tell the format of {path}. Use {', '.join(valid[:-1])} or {valid[-1]}."
         )
     if keyword == "plot":
         require("matplotlib", "plot")

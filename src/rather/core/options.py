@@ -320,12 +320,12 @@ def note_of(options: Mapping[str, Any]) -> Note:
 
 def takes_options(call: Call) -> Call:
     """Checks the call's `**options` against their group, and adds them to its help."""
-    group, own = group_of(call), inspect.signature(call).parameters
+    group, params = group_of(call), inspect.signature(call).parameters
     assert group is not None, "annotate **options with Unpack[Group]"
 
     @functools.wraps(call)
     def checking(*arguments: Any, **keywords: Any) -> Any:
-        named = {name: keywords.pop(name) for name in keywords.keys() & own.keys() - {"options"}}
+        named = {name: keywords.pop(name) for name in keywords.keys() & params.keys() - {"options"}}
         return call(*arguments, **named, **checked(group, keywords, call.__name__))
 
     lines = (f"{name}: {field.description}" for name, field in fields_of(group).items())

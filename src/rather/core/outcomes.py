@@ -83,9 +83,9 @@ def checked(outcome: object, role: str) -> Fact:
 
 def checked_foils(foils: object) -> list[Foil]:
     listed = () if isinstance(foils, str) or not isinstance(foils, Iterable) else foils
-    if not (found := [foil if foil is REST else checked(foil, "foil") for foil in listed]):
+    if not (valid := [foil if foil is REST else checked(foil, "foil") for foil in listed]):
         raise RatherError("foils must be a list of one or more outcomes.")
-    return found
+    return valid
 
 
 def listed_foils(foils: Sequence[Foil] | None) -> list[Foil] | None:

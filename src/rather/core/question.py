@@ -75,16 +75,16 @@ class Question:
 
     @property
     def paired(self) -> bool:
-        return not self.messages and any(each.name == "text_pair" for each in self.segments)
+        return not self.messages and any(segment.name == "text_pair" for segment in self.segments)
 
     @property
     def input(self) -> Any:
         """As `Question.of` takes it, without the prefix. With `rivals`, those follow in a tuple."""
         texts = self.texts
-        own: Any = (texts[0], texts[1]) if self.paired else texts[0]
+        given: Any = (texts[0], texts[1]) if self.paired else texts[0]
         if self.messages:
-            own = [{**m, "content": text} for m, text in zip(self.messages, texts, strict=False)]
-        return (own, *texts[-2:]) if self.rivals else own
+            given = [{**m, "content": text} for m, text in zip(self.messages, texts, strict=False)]
+        return (given, *texts[-2:]) if self.rivals else given
 
     @property
     def prefix(self) -> str | None:

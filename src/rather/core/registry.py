@@ -68,8 +68,8 @@ def has_figure(kind: type) -> bool:
 
 
 def draw(result: object, form: Form, **options: Any) -> Any:
-    if form not in (found := drawers(type(result))):
+    if form not in (by_form := drawers(type(result))):
         raise RatherError(
             f"{type(result).__name__} has no {form}. For a result's numbers, use its to_dict()."
         )
-    return found[form](result, **options)
+    return by_form[form](result, **options)

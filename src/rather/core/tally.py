@@ -26,7 +26,7 @@ class Tally:
 
     @property
     def total(self) -> int:
-        return sum(each.rows for each in self._kinds.values())
+        return sum(kind.rows for kind in self._kinds.values())
 
     def add(self, message: object, line: int | None = None) -> None:
         kind = _PARTICULARS.sub("", str(message))
@@ -38,7 +38,7 @@ class Tally:
         self.add(reason, row.line)
 
     def commonest(self, count: int | None = None) -> tuple[Recurring, ...]:
-        return tuple(sorted(self._kinds.values(), key=lambda each: -each.rows)[:count])
+        return tuple(sorted(self._kinds.values(), key=lambda kind: -kind.rows)[:count])
 
 
 class Skipped(Tally):

@@ -36,8 +36,8 @@ class Unit:
         return cls(segment, start, end, segments[segment].text[start:end])
 
 
-def overlap(one: Unit, other: Unit) -> bool:
-    return one.segment == other.segment and one.start < other.end and other.start < one.end
+def overlap(unit: Unit, other: Unit) -> bool:
+    return unit.segment == other.segment and unit.start < other.end and other.start < unit.end
 
 
 # Scripts written without spaces between words.
@@ -69,10 +69,10 @@ def split(text: str, unit: str) -> list[tuple[int, int]]:
     if unit != "sentence":
         return [match.span() for match in _PATTERNS[unit].finditer(text)]
     return [
-        (line.start() + found["start_index"] + start, line.start() + found["start_index"] + end)
+        (line.start() + piece["start_index"] + start, line.start() + piece["start_index"] + end)
         for line in _SURELY_ENDED.finditer(text)
-        for found in sentencex.get_sentence_boundaries("en", _LIST_NUMBER.sub(")", line[0]))
-        for start, end in split(found["text"], "line")
+        for piece in sentencex.get_sentence_boundaries("en", _LIST_NUMBER.sub(")", line[0]))
+        for start, end in split(piece["text"], "line")
     ]
 
 
@@ -170,8 +170,8 @@ def find_word(text: str, word: str | int, what: str) -> tuple[int, int]:
     """
     if not isinstance(text, str) or not (words := split(text, "word")):
         raise RatherError(f"The {what} has no words. Give it as text.")
-    found = occurrences(word, text) if isinstance(word, str) and word.strip() else []
-    if isinstance(word, numbers.Integral) or (not found and regex.fullmatch(r"@-?\d+", str(word))):
+    spans = occurrences(word, text) if isinstance(word, str) and word.strip() else []
+    if isinstance(word, numbers.Integral) or (not spans and regex.fullmatch(r"@-?\d+", str(word))):
         if (
             not -len(words)
             <= (index := int(word[1:] if isinstance(word, str) else word))
@@ -182,37 +182,37 @@ def find_word(text: str, word: str | int, what: str) -> tuple[int, int]:
                 f"or give a word as text, such as '{index}'."
             )
         return words[index]
-    if not found:
+    if not spans:
         index_too = f", or @{word} for that index" if str(word).isdecimal() else ""
         raise RatherError(
             f"The {what} has no {word!r}. Choose one of its words{index_too}: {text[:200]!r}"
         )
     # The 3 that stands alone is meant before the one in 3.5.
     starts, ends = map(set, zip(*words, strict=True))
-    found = [(start, end) for start, end in found if start in starts and end in ends] or found
-    if len(found) > 1:
-        indices = [sum(end <= start for _, end in words) for start, _ in found]
+    spans = [(start, end) for start, end in spans if start in starts and end in ends] or spans
+    if len(spans) > 1:
+        indices = [sum(end <= start for _, end in words) for start, _ in spans]
         raise RatherError(
-            f"{word!r} occurs {len(found)} times in the {what}. "
+            f"{word!r} occurs {len(spans)} times in the {what}. "
             f"Give its index: {', '.join(f'@{index}' for index in indices)}."
         )
-    return found[0]
+    return spans[0]
 
 
 def locate(span: Span, segments: Sequence[Segment], among: Sequence[int]) -> Unit:
     """The unit that `span` stands for, within the segments `among`."""
     if isinstance(span, str):
-        found = [
+        places = [
             Unit.of(segments, index, *place)
             for index in among
             for place in occurrences(span, segments[index].text)
         ]
-        if len(found) != 1:
+        if len(places) != 1:
             raise RatherError(
-                f"The phrase {span!r} occurs {len(found)} times in the input. "
+                f"The phrase {span!r} occurs {len(places)} times in the input. "
                 "Give one that occurs once, or its (segment, start, end)."
             )
-        return found[0]
+        return places[0]
     segment, start, end = span
     if segment not in among or not 0 <= start < end <= len(segments[segment].text):
         raise RatherError(

@@ -59,7 +59,7 @@ class Answerer:
 
     def candidates(self, body: bodies.Candidates) -> Likeliest:
         (choices,) = self.model.choices([self.question(body)], body.count)
-        return Likeliest(tuple(Candidate(each.text, each.probability) for each in choices))
+        return Likeliest(tuple(Candidate(choice.text, choice.probability) for choice in choices))
 
     def generate(self, body: bodies.Generate) -> Generated:
         question = Question.of(body.given, prefix=body.prefix, **{**self.options, **body.options})
@@ -77,7 +77,7 @@ class Answerer:
         reading = {k: v for k, v in self.options.items() if k != "truncate"}
         return self.model.cite(**body.model_dump(), **reading)
 
-    def flip(self, body: bodies.Flip) -> Flip:
+    def flip(self, body: bodies.FlipBody) -> Flip:
         return self.model.flip_question(self.question(body, body.fact, body.foil))
 
     def erase(self, body: bodies.Erase) -> Erased:
@@ -124,21 +124,21 @@ class Answerer:
             return Question.of(body.given, fact, foil, body.prefix, **options)
 
         options = {**self.options, **body.options}
-        own, other = bodies.outcome(fact), bodies.outcome(foil)
+        fact_asked, foil_asked = bodies.outcome(fact), bodies.outcome(foil)
         if body.rivals:
             if not self.model.capabilities.ranks:
                 raise RatherError("Only a ranker takes three texts. Give one or two texts.")
-            if own or other:
+            if fact_asked or foil_asked:
                 raise RatherError("The three texts hold the fact and the foil. Leave those out.")
             return asked(*body.rivals)
         if body.answer is None or body.word is None:
-            return asked(own, other)
+            return asked(fact_asked, foil_asked)
         about_word = self.model.writer("explain_word").about_word
-        question = about_word(asked(None, other), body.answer, body.word)
-        if own is None:
+        question = about_word(asked(None, foil_asked), body.answer, body.word)
+        if fact_asked is None:
             return question
         # A fact in place of the word needs the same spacing as a foil does.
-        spelt = about_word(asked(None, own), body.answer, body.word).foil
+        spelt = about_word(asked(None, fact_asked), body.answer, body.word).foil
         return replace(question, fact=checked(spelt, "fact"))
 
     def _foils(

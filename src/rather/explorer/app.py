@@ -173,7 +173,7 @@ def explorer(
         return _json(about["instance"])
 
     @app.post("/api/words", include_in_schema=False)
-    def words(body: bodies.Answer) -> Response:
+    def words(body: bodies.AnswerBody) -> Response:
         return _json({"pieces": list(pieces(body.answer))})
 
     @app.post("/api/html")

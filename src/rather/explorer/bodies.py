@@ -66,16 +66,16 @@ class Message(Body):
 _Word: TypeAlias = Annotated[str, Field(min_length=1, max_length=LIMITS["outcome_characters"])]
 
 
-class Group(Body):
+class GroupBody(Body):
     any_of: Annotated[list[_Word], Field(min_length=1, max_length=LIMITS["any_of"])]
 
 
-class Rest(Body):
+class RestBody(Body):
     rest: Annotated[bool, Field(ge=1)]
 
 
 Outcome: TypeAlias = Annotated[
-    _Word | Group | Rest,
+    _Word | GroupBody | RestBody,
     _expecting(
         f"a text of 1 to {LIMITS['outcome_characters']} characters, "
         f'{{"any_of": [up to {LIMITS["any_of"]} texts]}} or {{"rest": true}}'
@@ -89,10 +89,10 @@ Spans: TypeAlias = Annotated[
 ]
 
 
-def outcome(given: str | Group | Rest | None) -> Foil | None:
-    if isinstance(given, Group):
+def outcome(given: str | GroupBody | RestBody | None) -> Foil | None:
+    if isinstance(given, GroupBody):
         return any_of(*given.any_of)
-    return REST if isinstance(given, Rest) else given
+    return REST if isinstance(given, RestBody) else given
 
 
 def _with_options(group: type) -> Any:
@@ -113,14 +113,14 @@ def _with_options(group: type) -> Any:
 
 if TYPE_CHECKING:
 
-    class _Reading(Body): ...
+    class _ReadingFields(Body): ...
 
-    class _Flipping(Body): ...
+    class _FlippingFields(Body): ...
 
-    class _Options(Body): ...
+    class _OptionsFields(Body): ...
 
 else:
-    _Reading, _Flipping, _Options = map(
+    _ReadingFields, _FlippingFields, _OptionsFields = map(
         _with_options, (groups.Reading, groups.Flipping, groups.Options)
     )
 
@@ -133,7 +133,7 @@ def _check_size(texts: Iterable[str | None], command: str) -> None:
         )
 
 
-class Reading(_Reading):
+class ReadingBody(_ReadingFields):
     """An input, and how it is read. What is left out is as the server was started."""
 
     input: Annotated[
@@ -182,11 +182,11 @@ class Reading(_Reading):
         return sent
 
 
-class Generate(Reading):
+class Generate(ReadingBody):
     max_new_tokens: Annotated[int, _number("max_new_tokens")] = 40
 
 
-class Position(Reading):
+class Position(ReadingBody):
     """Where the outcome goes: after the input, or in place of a `word` of a generated `answer`."""
 
     answer: str | None = None
@@ -213,16 +213,16 @@ class Erase(AboutFact):
     span: Spans
 
 
-class Flip(AboutFact, _Flipping):
+class FlipBody(AboutFact, _FlippingFields):
     foil: Outcome | None = None
 
 
-class Explain(AboutFact, _Options):
+class Explain(AboutFact, _OptionsFields):
     foil: Outcome | None = None
     alternatives: bool = True
 
 
-class ExplainFoils(AboutFact, _Options):
+class ExplainFoils(AboutFact, _OptionsFields):
     foils: Foils | None = None
 
 
@@ -230,14 +230,14 @@ class RankFoils(Erase):
     score: groups.Score | None = None
 
 
-class Document(Body):
+class DocumentBody(Body):
     title: str = ""
     text: str
 
 
 class Cite(Body):
     question: str
-    documents: Annotated[list[str | Document], Field(max_length=LIMITS["documents"])]
+    documents: Annotated[list[str | DocumentBody], Field(max_length=LIMITS["documents"])]
     answer: str | None = None
     foil: str | None = None
     unit: Literal["sentence", "paragraph", "document"] = "sentence"
@@ -251,5 +251,5 @@ class Cite(Body):
         return self
 
 
-class Answer(Body):
+class AnswerBody(Body):
     answer: Annotated[str, Field(max_length=LIMITS["characters"])]

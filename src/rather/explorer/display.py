@@ -57,33 +57,33 @@ def card(citation: Citation, *, excerpts: bool = False) -> dict[str, Any]:
         "question": _phrase(cited.title(citation)),
         "blocks": _blocks(cited.opening(citation)),
         "claims": [
-            {"name": _phrase(name), "blocks": _blocks(own)}
-            for name, own in cited.panes(citation, excerpts)
+            {"name": _phrase(name), "blocks": _blocks(blocks)}
+            for name, blocks in cited.panes(citation, excerpts)
         ],
         "notes": _notes(cited.notes(citation)),
     }
 
 
 def _blocks(blocks: Iterable[doc.Block]) -> list[dict[str, Any]]:
-    found: list[dict[str, Any]] = []
+    drawn: list[dict[str, Any]] = []
     for block in blocks:
         match block:
             case doc.Paragraph(text, style):
-                found.append({"phrase": _phrase(text), "strong": style == "strong"})
+                drawn.append({"phrase": _phrase(text), "strong": style == "strong"})
             case doc.Legend(meanings, remark) if meanings:
                 keys = [{"tone": tone, "meaning": _phrase(said)} for tone, said in meanings.items()]
-                found.append({"keys": keys, "remark": remark})
+                drawn.append({"keys": keys, "remark": remark})
             case doc.Stats(items):
-                found.append(
+                drawn.append(
                     {"phrase": _phrase(doc.joined((doc.joined(i, " ") for i in items), " · "))}
                 )
             case doc.Warnings(texts):
-                found.append({"warnings": list(map(printable, texts))})
+                drawn.append({"warnings": list(map(printable, texts))})
             case doc.Table(_, rows):
-                found.append({"rows": [list(map(_phrase, row)) for row in rows]})
+                drawn.append({"rows": [list(map(_phrase, row)) for row in rows]})
             case doc.ColouredText(passages):
-                found.append({"passages": _passages(passages, erasable=False)})
-    return found
+                drawn.append({"passages": _passages(passages, erasable=False)})
+    return drawn
 
 
 def _passages(passages: Iterable[doc.Passage], erasable: bool) -> list[dict[str, Any]]:

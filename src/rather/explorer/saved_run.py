@@ -135,10 +135,10 @@ class SavedRun:
         """The body for /api/explain that asks for this explanation again."""
         segments, settings = list(explanation.segments), explanation.to_dict()["settings"]
         prefix = segments.pop().text if segments[-1].name == "prefix" else None
-        names, texts = [each.name for each in segments], [each.text for each in segments]
+        names, texts = [s.name for s in segments], [s.text for s in segments]
         given: Any = texts[0] if names == ["text"] else texts
         if names not in (["text"], ["text", "text_pair"], ["text", "fact", "foil"]):
-            given = [{"role": each.name, "content": each.text} for each in segments]
+            given = [{"role": segment.name, "content": segment.text} for segment in segments]
         # The system message is among the segments, and no request may touch the template.
         for name in ("chat", "system", "chat_options"):
             del settings[name]

@@ -106,15 +106,15 @@ def build(
     if browse_only:
         return explorer(None, run)
     if model is not None:
-        found = _loaded(model, load)
+        loaded = _loaded(model, load)
     else:
         try:
             note(f"Opening {run.manifest.model.name}, which made the run.")
-            found = reloaded(run.manifest.model, run.manifest.labels, load)
+            loaded = reloaded(run.manifest.model, run.manifest.labels, load)
         except RatherError as error:
             note(said := f"Rows cannot open in the explorer, for want of a model. {error}")
             return explorer(None, run, [said])
-    answerer = answerer_for(run, found, options)
+    answerer = answerer_for(run, loaded, options)
     if doubt := mismatch(run, answerer):
         note(doubt)
     return explorer(answerer, run, [doubt] if doubt else [])

@@ -85,11 +85,11 @@ def _change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
     if any(old[name] != new[name] for name in ("input_fingerprint", "size")):
         return "other data, or the same file read another way"
     was, now = (
-        {name: each["model"].get(name) for name in old["model"]}
-        | {"labels": each["labels"], "part_size": each["part_size"]}
+        {name: manifest["model"].get(name) for name in old["model"]}
+        | {"labels": manifest["labels"], "part_size": manifest["part_size"]}
         | json.loads(json.dumps(vars(Settings())))
-        | each["settings"]
-        for each in (old, new)
+        | manifest["settings"]
+        for manifest in (old, new)
     )
     for name in now | was:
         if now.get(name) != was.get(name):
@@ -120,9 +120,9 @@ class Folder:
             raise
         except RatherError as error:
             raise RatherError(f"{self._file} is damaged or unreadable. {_RESTORE}") from error
-        if kind not in (None, found := self.manifest.kind):
+        if kind not in (None, wrote := self.manifest.kind):
             raise RatherError(
-                f"{path} was written by `rather {found}`, not `rather {kind}`. Give another folder."
+                f"{path} was written by `rather {wrote}`, not `rather {kind}`. Give another folder."
             )
         # Parts name the manifest as it is stored, since a later version would write more fields.
         self._digest = digest(self.stored, sort_keys=True)
@@ -137,7 +137,7 @@ class Folder:
     def warnings(self) -> tuple[str, ...]:
         """About the parts that have been read."""
         latest = max(self._results.values(), default=RESULTS)
-        earlier = sum(self.manifest.size_of(n) for n, own in self._results.items() if own < latest)
+        earlier = sum(self.manifest.size_of(n) for n, v in self._results.items() if v < latest)
         message = (
             f"{earlier:,} rows were computed by an earlier version of rather, and the rest after "
             "corrections, which the changelog lists. For rows that compare exactly, start again "

@@ -147,7 +147,7 @@ def _share(whole: float, sharers: float) -> float:
     return math.floor(share) or math.floor(share * 1e4) / 1e4
 
 
-class Worker:
+class RayActor:
     """Runs on Ray, and holds what `load` gives."""
 
     def __init__(self, load: Callable[[], object]) -> None:
@@ -186,7 +186,7 @@ class RayWorkers(Generic[Held]):
     ) -> None:
         self._ray, self._load, self._expected, self._note = ray, load, expected, note
         self._identify = identify
-        self._kind = ray.remote(**share)(Worker)
+        self._kind = ray.remote(**share)(RayActor)
         self._count = self._failed_loads = 0
         self._idle: list[Any] = []
         # By the answer that is awaited: the worker, and its task, or None while it loads.

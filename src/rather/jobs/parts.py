@@ -40,8 +40,8 @@ def write(stem: Path, stamp: Stamp, records: Sequence[Record]) -> None:
         for name, value in record.items()
         if isinstance(value, np.ndarray)
     }
-    plain = [{k: v for k, v in each.items() if not isinstance(v, np.ndarray)} for each in records]
-    text = json.dumps(plain) if arrays else "".join(json.dumps(each) + "\n" for each in plain)
+    plain = [{k: v for k, v in row.items() if not isinstance(v, np.ndarray)} for row in records]
+    text = json.dumps(plain) if arrays else "".join(json.dumps(record) + "\n" for record in plain)
     body = text.encode()
     stamp = {"format": "rather.part", "version": str(VERSION), **stamp}
     stamp["content"] = _digest(stamp, body, arrays)

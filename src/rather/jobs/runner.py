@@ -184,7 +184,7 @@ class Runner(Generic[Held]):
         stale = self.voucher.stale(
             [(part[n].question, records[n]) for n in good], self.folder.is_current(number)
         )
-        if not all("problem" in each for each in self._ask([*_failed(part, records).values()])):
+        if not all("problem" in record for record in self._ask([*_failed(part, records).values()])):
             return False
         # A part is mended only if something of it is left, and it is of this version.
         if stale and (len(stale) == len(good) or not self.folder.is_current(number)):
@@ -198,12 +198,12 @@ class Runner(Generic[Held]):
         if self._control is None and _nearly_all_fail(part, records):
             # That may be a bad start. If rows from all over fail, it is not.
             chance = random.Random(0)
-            some = heapq.nsmallest(
+            sample = heapq.nsmallest(
                 PART_SIZE, filter(_counts, self.items()), key=lambda _: chance.random()
             )
-            if _nearly_all_fail(some, tried := self._ask(some)):
+            if _nearly_all_fail(sample, tried := self._ask(sample)):
                 raise _stopped("nearly every row tried has failed", tried)
-            self._control = _answered(some, tried)
+            self._control = _answered(sample, tried)
         self._control = _answered(part, records) or self._control
         if self._control and (failed := _failed(part, records)):
             *again, control = self._ask([*failed.values(), self._control])
@@ -234,7 +234,7 @@ def _counts(item: Item) -> bool:
 
 
 def _nearly_all_fail(items: Sequence[Item], records: Sequence[Record]) -> bool:
-    return sum("problem" in each for each in records) > _NEARLY_ALL * sum(map(_counts, items))
+    return sum("problem" in record for record in records) > _NEARLY_ALL * sum(map(_counts, items))
 
 
 def _failed(items: Sequence[Item], records: Sequence[Record]) -> dict[int, Item]:

@@ -78,13 +78,13 @@ class Printed:
             case doc.Table():
                 return _table(block, width)
             case doc.Stats(items):
-                return _flow((_text(doc.joined(item, " ")) for item in items), width)
+                return _flow((_text(doc.joined(note, " ")) for note in items), width)
             case doc.Provenance(items):
-                return _flow((_text(doc.joined(item, " "), "muted") for item in items), width)
+                return _flow((_text(doc.joined(note, " "), "muted") for note in items), width)
             case doc.Notes(items):
                 return _labelled([(topic, _text(text)) for topic, text in items], width)
             case doc.Warnings(texts) if self.warnings:
-                return [Text.assemble(("Warning: ", "bold yellow"), _text(each)) for each in texts]
+                return [Text.assemble(("Warning: ", "bold yellow"), _text(said)) for said in texts]
             case doc.ColouredText(passages):
                 return _passages(passages, width, shades)
             case doc.Legend(meanings, remark):
@@ -106,19 +106,19 @@ def _for_terminal(blocks: Iterable[doc.Block]) -> Iterator[doc.Block]:
 def _text(line: doc.Line, style: doc.Style = None) -> Text:
     text = Text()
     for part in doc.parts(line):
-        own = _STYLES[part.tone] if isinstance(part, doc.Words) else ""
-        text.append(printable(str(part)), f"{_STYLES[style]} {own}".strip())
+        tone = _STYLES[part.tone] if isinstance(part, doc.Words) else ""
+        text.append(printable(str(part)), f"{_STYLES[style]} {tone}".strip())
     return text
 
 
 def _flow(items: Iterable[Text], width: int, separator: str = " · ") -> list[Text]:
     """`items` in a row that breaks between them rather than within them."""
     lines: list[Text] = []
-    for item in filter(None, items):
-        if lines and lines[-1].cell_len + len(separator) + item.cell_len <= width:
-            lines[-1].append(separator, "dim").append_text(item)
+    for phrase in filter(None, items):
+        if lines and lines[-1].cell_len + len(separator) + phrase.cell_len <= width:
+            lines[-1].append(separator, "dim").append_text(phrase)
         else:
-            lines.append(item)
+            lines.append(phrase)
     return lines
 
 
@@ -140,14 +140,14 @@ def _labelled(rows: Sequence[tuple[doc.Line, Text]], width: int) -> list[Rendera
 def _table(table: doc.Table, width: int) -> list[RenderableType]:
     """Columns of numbers that do not fit go on below, with the columns of words again."""
     header, *rows = ([_text(cell) for cell in row] for row in (table.header, *table.rows))
-    widths = [max(cell.cell_len for cell in each) + 2 for each in zip(header, *rows, strict=True)]
+    widths = [max(cell.cell_len for cell in cells) + 2 for cells in zip(header, *rows, strict=True)]
     words = [n for n in range(len(header)) if n in table.words]
     # Long words can wrap, so they get no more than half the line.
     room = width + 2 - min(sum(widths[n] for n in words), width // 2)
     batches: list[list[int]] = [[]]
     for n in range(len(header)):
         if n not in words:
-            if batches[-1] and sum(widths[each] for each in (*batches[-1], n)) > room:
+            if batches[-1] and sum(widths[at] for at in (*batches[-1], n)) > room:
                 batches.append([])
             batches[-1].append(n)
     lines: list[RenderableType] = []
@@ -163,10 +163,10 @@ def _table(table: doc.Table, width: int) -> list[RenderableType]:
 
 def _passages(passages: Sequence[doc.Passage], width: int, shades: bool) -> list[RenderableType]:
     strengths = sorted(run.strength for passage in passages for run in passage.runs if run.score)
-    some = not shades and len(strengths) > _MOST_WRITTEN
-    floor = max(strengths[-_MOST_WRITTEN], 1e-9) if some else 0
+    limited = not shades and len(strengths) > _MOST_WRITTEN
+    floor = max(strengths[-_MOST_WRITTEN], 1e-9) if limited else 0
     texts = [(name, coloured(runs, shades, floor)) for name, runs, _ in passages]
-    beside = sum(each.beside for each in passages) if width >= _ROOM_FOR_TWO else 0
+    beside = sum(passage.beside for passage in passages) if width >= _ROOM_FOR_TWO else 0
     lines = _labelled(texts[: len(texts) - beside], width)
     if beside:
         grid = tables.Table.grid(
@@ -177,7 +177,7 @@ def _passages(passages: Sequence[doc.Passage], width: int, shades: bool) -> list
         grid.add_row(*(_text(name, "muted") for name, _ in texts[-beside:]))
         grid.add_row(*(text for _, text in texts[-beside:]))
         lines.append(grid)
-    if some:
+    if limited:
         lines.append(Text("(only the strongest scores are written in the text)", "dim"))
     return lines
 
@@ -229,4 +229,4 @@ def _bars(sides: Sequence[doc.Side], width: int) -> RenderableType:
         lists.append(Group(heading, _grid(rows) if rows else Text("nothing", "dim")))
         lengths = (row[0].cell_len + row[1].cell_len + _BAR + 4 for row in rows)
         needed += max([heading.cell_len, *lengths]) + 4
-    return _grid([lists], (0, 4)) if needed <= width else _grid([[each] for each in lists], (1, 0))
+    return _grid([lists], (0, 4)) if needed <= width else _grid([[side] for side in lists], (1, 0))

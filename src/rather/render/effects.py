@@ -61,16 +61,16 @@ def heat_map(
 ) -> Section:
     """With a "neutral" tone in `legend`, the values have no sign. `marked` pairs get a dot."""
     by_size = sorted(effects, key=lambda effect: -abs(effect.value))
-    every = [list(dict.fromkeys(getattr(e, side) for e in by_size)) for side in ("fact", "foil")]
-    facts, foils = (sorted(names[:MOST_LABELS], key=str.casefold) for names in every)
+    axes = [list(dict.fromkeys(getattr(e, side) for e in by_size)) for side in ("fact", "foil")]
+    facts, foils = (sorted(names[:MOST_LABELS], key=str.casefold) for names in axes)
     if len(facts) == 1:
         foils = [effect.foil for effect in effects if effect.foil in foils]
     scale, signed = abs(by_size[0].value) if effects else 0, "neutral" not in legend
-    found = {(effect.fact, effect.foil): effect for effect in effects}
+    by_pair = {(effect.fact, effect.foil): effect for effect in effects}
     dense = len(foils) > _WRITTEN
 
     def cell(fact: str, foil: str) -> Cell | None:
-        if (effect := found.get((fact, foil))) is None:
+        if (effect := by_pair.get((fact, foil))) is None:
             return None
         text, dot = amount(effect.value, scale, signed), " •" if (fact, foil) in marked else ""
         spread = "" if effect.low is None else f"{interval(effect, scale, signed)}; "
@@ -81,7 +81,7 @@ def heat_map(
             f"{label(fact)} against {label(foil)}: {text} ({spread}{counted(effect.rows, 'row')})",
         )
 
-    if max(map(len, every)) > MOST_LABELS:
+    if max(map(len, axes)) > MOST_LABELS:
         remark += f" At most {MOST_LABELS} facts and foils are shown: those of the largest effects."
     names = ([label(name, 32) for name in side] for side in (facts, foils))
     blocks = (
@@ -181,13 +181,13 @@ def rankings(result: Effects[Effect]) -> list[doc.Section]:
         shown = shown[:_HIGHEST] + shown[-_LOWEST:]
     scale, signed = scale_of(result), result.measure != "kl"
     columns = {
-        "fact": [label(each.fact) for each in shown],
-        "foil": [label(each.foil) for each in shown],
-        "rows": [f"{each.rows:,}" for each in shown],
-        "before": [level(result, each.before) for each in shown],
-        "after": [level(result, each.after) for each in shown],
-        symbol(result): [amount(each.value, scale, signed) for each in shown],
-        "95% interval": [interval(each, scale, signed) for each in shown],
+        "fact": [label(effect.fact) for effect in shown],
+        "foil": [label(effect.foil) for effect in shown],
+        "rows": [f"{effect.rows:,}" for effect in shown],
+        "before": [level(result, effect.before) for effect in shown],
+        "after": [level(result, effect.after) for effect in shown],
+        symbol(result): [amount(effect.value, scale, signed) for effect in shown],
+        "95% interval": [interval(effect, scale, signed) for effect in shown],
     }
     if result.rows <= 1:
         del columns["rows"], columns["95% interval"]
@@ -209,8 +209,8 @@ def _by_fact(result: Effects[Effect]) -> list[doc.Section]:
         return "\n".join(f"{amount(e.value, scale, signed)} {label(e.foil)}" for e in effects)
 
     rows = [
-        [label(fact), listed(own[:3]), listed(own[3:][::-1][:3]), f"{own[0].rows:,}"]
-        for fact, own in list(facts.items())[:_MOST_FACTS]
+        [label(fact), listed(ranked[:3]), listed(ranked[3:][::-1][:3]), f"{ranked[0].rows:,}"]
+        for fact, ranked in list(facts.items())[:_MOST_FACTS]
     ]
     remark = f"The first {len(rows)} of {len(facts):,} facts." if len(rows) < len(facts) else ""
     table = doc.Table(["fact", "highest foils", "lowest foils", "rows"], rows, range(3), remark)
@@ -239,8 +239,8 @@ def _document(result: FoilRanking) -> Document:
     if not result.segments:
         method += " Each is a mean over the rows predicted as the fact."
     passages = [
-        marked(each, [(u.start, u.end) for u in result.units if u.segment == n], each.name)
-        for n, each in enumerate(result.segments)
+        marked(segment, [(u.start, u.end) for u in result.units if u.segment == n], segment.name)
+        for n, segment in enumerate(result.segments)
     ]
     blocks = [
         largest(result),

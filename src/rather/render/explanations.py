@@ -31,11 +31,11 @@ def top_units(explanation: Explanation, count: int) -> list[doc.Side]:
 def notes(
     explanation: Explanation, text: Highlights, others: Sequence[Candidate] = ()
 ) -> list[doc.Note]:
-    found = [*wording.notes(explanation), *wording.other_foils(others, explanation.model.log_odds)]
+    told = [*wording.notes(explanation), *wording.other_foils(others, explanation.model.log_odds)]
     if text.overlap:
         said = "The smallest units are coloured. The longer ones compete in the lists."
-        found.append(doc.Note("Overlap", said))
-    return found
+        told.append(doc.Note("Overlap", said))
+    return told
 
 
 def example(explanation: Explanation, place: str = "") -> doc.Section:
@@ -76,33 +76,33 @@ def _several(
     first = explanations[0]
     if len(explanations) == 1:
         return _one(first)
-    alike = all(_subject(each) == _subject(first) for each in explanations)
+    alike = all(_subject(e) == _subject(first) for e in explanations)
     size = sum(len(segment.text) for segment in first.segments) * len(explanations)
     excerpts = alike and size > _MOST_REPEATED
-    texts = [highlights(each, excerpts=excerpts) for each in explanations]
+    texts = [highlights(e, excerpts=excerpts) for e in explanations]
     every_note = [
-        notes(each, text, _unasked(explanations if alike else [each]))
-        for each, text in zip(explanations, texts, strict=True)
+        notes(e, text, _unasked(explanations if alike else [e]))
+        for e, text in zip(explanations, texts, strict=True)
     ]
     shared_notes, own_notes = _shared(every_note)
-    warnings, own_warnings = _shared([warnings_of(each) for each in explanations])
-    provenance, own_provenance = _shared([wording.provenance(each) for each in explanations])
+    warnings, own_warnings = _shared([warnings_of(e) for e in explanations])
+    provenance, own_provenance = _shared([wording.provenance(e) for e in explanations])
     if excerpts:
         said = "The text is long, so only the parts around its strongest units are shown."
         shared_notes.append(doc.Note("Excerpts", said))
 
     cards, told = [], set()
-    for n, each in enumerate(explanations):
-        contest = (_subject(each), each.foil, *(stat.text for stat in wording.stats(each)))
+    for n, e in enumerate(explanations):
+        contest = (_subject(e), e.foil, *(stat.text for stat in wording.stats(e)))
         blocks = [
-            *([] if contest in told else _contest(each)),
+            *([] if contest in told else _contest(e)),
             doc.ColouredText(texts[n].passages),
-            *map(_on_one_line, top_units(each, 3)),
+            *map(_on_one_line, top_units(e, 3)),
             doc.Warnings(own_warnings[n]),
             doc.Notes(own_notes[n]),
             doc.Provenance(own_provenance[n]),
         ]
-        cards.append(doc.Section(wording.question(each), blocks, "card"))
+        cards.append(doc.Section(wording.question(e), blocks, "card"))
         told.add(contest)
 
     about = (" of ", wording.quoted(first.fact, "fact")) if alike else ()
@@ -128,14 +128,14 @@ def _subject(explanation: Explanation) -> Hashable:
 def _shared(lists: Sequence[list[_Item]]) -> tuple[list[_Item], list[list[_Item]]]:
     """The items that every list has, and what is left of each list."""
     common = set(lists[0]).intersection(*lists)
-    rest = [[item for item in items if item not in common] for items in lists]
-    return [item for item in lists[0] if item in common], rest
+    rest = [[note for note in items if note not in common] for items in lists]
+    return [note for note in lists[0] if note in common], rest
 
 
 def _unasked(explanations: Sequence[Explanation]) -> list[Candidate]:
     """The likeliest foils that none of `explanations` has already."""
-    asked = {each.foil for each in explanations}
-    offered = {other.text: other for each in explanations for other in each.alternatives}
+    asked = {explanation.foil for explanation in explanations}
+    offered = {other.text: other for e in explanations for other in e.alternatives}
     left = [other for other in offered.values() if other.text not in asked]
     return sorted(left, key=lambda other: -other.probability)
 
@@ -187,18 +187,18 @@ def _columns(result: Explanation | FoilMatrix) -> dict[str, Any]:
         "contrastive": result.settings.contrastive,
     }
     if result.bounds:
-        each = (
+        by_foil = (
             [result] if isinstance(result, Explanation) else [result[n] for n in range(len(foils))]
         )
         for name in ("bounded", "low", "high"):
-            columns[name] = np.concatenate([getattr(one, name) for one in each])
+            columns[name] = np.concatenate([getattr(e, name) for e in by_foil])
     if result.standard_errors is not None:
         columns["standard_error"] = result.standard_errors.flatten()
     return columns
 
 
 def _stacked_frames(stack: Stack) -> Any:
-    frames = [each.to_frame().assign(explanation=n) for n, each in enumerate(stack.explanations)]
+    frames = [e.to_frame().assign(explanation=n) for n, e in enumerate(stack.explanations)]
     return require("pandas", "pandas").concat(frames, ignore_index=True)
 
 

@@ -45,8 +45,8 @@ def _draw(sheet: Sheet, block: doc.Block, size: float) -> None:
             sheet.y += 8
             sheet.rule(space=6)
             sheet.write(_inked(title, "strong"), 10.5)
-            for each in blocks:
-                _draw(sheet, each, 8.5)
+            for inner in blocks:
+                _draw(sheet, inner, 8.5)
             sheet.y += 4
         case doc.Paragraph(text, style) if text:
             sheet.write(_inked(text, style), size)
@@ -54,7 +54,7 @@ def _draw(sheet: Sheet, block: doc.Block, size: float) -> None:
             stats = ((*doc.parts(k), doc.Words(f"\xa0{doc.spoken(v)}", "strong")) for k, v in items)
             sheet.write(_inked(doc.joined(stats, "     ")), size)
         case doc.Provenance(items) if items:
-            said = (doc.spoken(doc.joined(item, " ")).replace(" ", "\xa0") for item in items)
+            said = (doc.spoken(doc.joined(note, " ")).replace(" ", "\xa0") for note in items)
             sheet.y += 6
             sheet.write(_inked("  ·  ".join(said), "muted"), 7)
         case doc.Notes(items) if items:
@@ -111,7 +111,7 @@ def _run(run: doc.TextRun) -> Ink:
 
 
 def _key(tone: Tone, meaning: doc.Line) -> Sequence[Ink]:
-    ramp = (_run(doc.TextRun("\xa0\xa0", tone=tone, strength=each)) for each in (0.3, 0.65, 1))
+    ramp = (_run(doc.TextRun("\xa0\xa0", tone=tone, strength=level)) for level in (0.3, 0.65, 1))
     return [*ramp, Ink("\xa0"), *_inked(meaning), Ink("     ")]
 
 

@@ -60,12 +60,12 @@ def highlights(
         runs: list[TextRun] = []
         for start, end, index in _stretches(owner):
             if not excerpts or any(_near(start, end, anchor) for anchor in anchors):
-                own = _runs(explanation, segment.text[start:end], index, largest, scale)
+                unit_runs = _runs(explanation, segment.text[start:end], index, largest, scale)
                 # Erasing what is asked about outweighs everything, and would leave the rest pale.
                 runs += (
-                    [replace(run, tone="neutral", strength=0.4) for run in own]
+                    [replace(run, tone="neutral", strength=0.4) for run in unit_runs]
                     if index in apart
-                    else own
+                    else unit_runs
                 )
             elif not runs or not runs[-1].gap:
                 runs.append(TextRun(" […] ", gap=True))
@@ -81,7 +81,7 @@ def highlights(
 def asked_about(explanation: Explanation) -> list[int]:
     """The units that are a part of the answer's span, the foil's, or the tagged word."""
     units = enumerate(explanation.units) if explanation.asked else ()
-    return [n for n, unit in units if any(_within(unit, each) for each in explanation.asked)]
+    return [n for n, unit in units if any(_within(unit, span) for span in explanation.asked)]
 
 
 def _within(unit: Unit, other: Unit) -> bool:

@@ -56,7 +56,7 @@ def draw(blocks: Iterable[Block]) -> Markup:
 
 @functools.cache
 def _templates(package: str) -> jinja2.Environment:
-    loaders = [jinja2.PackageLoader(each) for each in (package, "rather.render")]
+    loaders = [jinja2.PackageLoader(name) for name in (package, "rather.render")]
     templates = jinja2.Environment(
         loader=jinja2.ChoiceLoader(loaders),
         autoescape=True,
@@ -66,8 +66,8 @@ def _templates(package: str) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.globals.update(draw=draw, counted=formatting.counted)
-    for each in (formatting.label, formatting.number, formatting.probability, parts, spoken, png):
-        templates.filters[each.__name__] = each
+    for call in (formatting.label, formatting.number, formatting.probability, parts, spoken, png):
+        templates.filters[call.__name__] = call
     return templates
 
 

@@ -259,11 +259,11 @@ def _visual_order(line: Sequence[Ink], backwards: bool, prose: bool) -> list[Ink
     So do signs and numbers in `prose`. In a list they stay put, or scores would change words.
     """
     base = "R" if backwards else "L"
-    own = [_direction(ink) or (None if prose or ink.text[0] == " " else "L") for ink in line]
+    directions = [_direction(ink) or (None if prose or ink.text[0] == " " else "L") for ink in line]
     resolved = []
-    for index, direction in enumerate(own):
-        before = next(filter(None, reversed(own[:index])), base)
-        after = next(filter(None, own[index + 1 :]), base)
+    for index, direction in enumerate(directions):
+        before = next(filter(None, reversed(directions[:index])), base)
+        after = next(filter(None, directions[index + 1 :]), base)
         resolved.append(direction or (before if before == after else base))
     runs = [
         [ink for _, ink in run][:: -1 if direction == "R" else 1]

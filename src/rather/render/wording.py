@@ -20,11 +20,11 @@ _TRIFLE = 0.1
 def warnings_of(result: object) -> list[str]:
     """Each warning that `terminal(result, warnings=False)` leaves out, once and printable."""
     if isinstance(result, Stack):
-        found = [warning for each in result.explanations for warning in warnings_of(each)]
+        warnings = [warning for part in result.explanations for warning in warnings_of(part)]
     else:
         sources = (result, getattr(result, "flip", None))
-        found = [printable(text) for each in sources for text in getattr(each, "warnings", ())]
-    return list(dict.fromkeys(found))
+        warnings = [printable(text) for part in sources for text in getattr(part, "warnings", ())]
+    return list(dict.fromkeys(warnings))
 
 
 def quoted(outcome: str, tone: Tone | None = None, limit: int = 60) -> Words:
@@ -113,33 +113,33 @@ def scores_a_logit(explanation: Explanation) -> bool:
 
 def notes(explanation: Explanation) -> list[Note]:
     """What else a reader should know, apart from the other foils."""
-    found = []
+    told = []
     if not explanation.scores.any():
         said = "Every score is zero" if explanation.units else "There are no units to score"
-        found.append(Note("Scores", f"{said}, so nothing is coloured."))
+        told.append(Note("Scores", f"{said}, so nothing is coloured."))
     elif not explanation.bounds and abs(explanation.scores).max() < _TRIFLE * lead(explanation):
         unit = kind if isinstance(kind := explanation.settings.unit, str) else "span"
         shapley = explanation.settings.method == "shapley"
         also = "" if shapley else ", and `method='shapley'` shares the credit among them"
         said = f"No single {unit} decides this. The flip finds some that do together{also}."
-        found.append(Note("Spread", said))
+        told.append(Note("Spread", said))
     if scores_a_logit(explanation):
         said = "A logit can rise while the probability falls."
         if not explanation.model.picks_spans:  # which takes no REST
             said += " With REST as the foil, scores follow the probability."
-        found.append(Note("Logit", said))
+        told.append(Note("Logit", said))
     if count := int(explanation.bounded.sum()):
         said = (
             f"For {counted(count, 'unit')}, an outcome left the server's list. "
             "≥ and ≤ mark those bounds, and ? a score of which nothing is known."
         )
-        found.append(Note("Bounds", said))
-    found += noise_named(explanation.noise)
-    if own := asked_about(explanation):
+        told.append(Note("Bounds", said))
+    told += noise_named(explanation.noise)
+    if asked := asked_about(explanation):
         listed = (
-            (quoted(explanation.units[n].text), f" {number(explanation.scores[n])}") for n in own
+            (quoted(explanation.units[n].text), f" {number(explanation.scores[n])}") for n in asked
         )
-        found.append(
+        told.append(
             Note("Asked about", ("These are set apart from their context: ", *joined(listed, ", ")))
         )
     if (
@@ -147,35 +147,35 @@ def notes(explanation: Explanation) -> list[Note]:
         and explanation.settings.tie_shared
         and explanation.settings.unit == "word"
     ):
-        found.append(Note("Shared", "A word in both texts is erased from both, and has one score."))
+        told.append(Note("Shared", "A word in both texts is erased from both, and has one score."))
     if erased := explanation.erased:
         gone = joined(((quoted(unit.text),) for unit in erased.units[:_LISTED]), ", ")
         more = "…" if erased.units[_LISTED:] else ""
         change = f"margin {number(explanation.margin)} → {number(erased.margin_after)}"
-        found.append(Note("Erased", ("Without ", *gone, f"{more}: {change}.")))
+        told.append(Note("Erased", ("Without ", *gone, f"{more}: {change}.")))
     if explanation.flip:
-        found.append(Note("Flip", flip_found(explanation.flip)))
+        told.append(Note("Flip", flip_found(explanation.flip)))
     if explanation.chosen:
         picks = (
             (f"the {side} ", quoted(getattr(explanation, side))) for side in explanation.chosen
         )
-        found.append(Note("Chosen", ("The model chose ", *joined(picks, " and "), ".")))
+        told.append(Note("Chosen", ("The model chose ", *joined(picks, " and "), ".")))
     for cut in explanation.cut:
         where = label(explanation.segments[cut.segment].name)
         said = f"The model did not read {counted(len(cut.text), 'character')} of the {where}: "
-        found.append(Note("Cut", (said, Words(f"“{unit_label(cut)}”"))))
+        told.append(Note("Cut", (said, Words(f"“{unit_label(cut)}”"))))
     if (error := explanation.completeness_error) is not None:
         said = f"The scores' sum is off by {number(error)} from the change that it should equal."
-        found.append(Note("Completeness", said))
+        told.append(Note("Completeness", said))
     if explanation.swaps:
         top = (explanation.swaps[n] for n in (-explanation.scores).argsort(kind="stable")[:3])
         swaps = ((quoted(old), " → ", quoted(new)) for old, new in top)
-        found.append(Note("Swaps", joined(swaps, ", ")))
+        told.append(Note("Swaps", joined(swaps, ", ")))
     if (errors := explanation.standard_errors) is not None:
         largest = number(errors.max(initial=0), signed=False)
         said = f"Standard errors reach {largest}. Raise `budget` to narrow them."
-        found.append(Note("Sampled", said))
-    return found
+        told.append(Note("Sampled", said))
+    return told
 
 
 def noise_named(noise: float | None) -> list[Note]:
@@ -186,8 +186,8 @@ def noise_named(noise: float | None) -> list[Note]:
 
 def other_foils(candidates: Sequence[Candidate], probabilities: bool = True) -> list[Note]:
     listed = (
-        (quoted(each.text), f" {probability(each.probability)}" if probabilities else "")
-        for each in candidates
+        (quoted(foil.text), f" {probability(foil.probability)}" if probabilities else "")
+        for foil in candidates
     )
     return [Note("Other foils", joined(listed, ", "))] if candidates else []
 
@@ -234,16 +234,16 @@ def settings_named(explanation: Explanation) -> list[Note]:
 
 def provenance(explanation: Explanation) -> list[Note]:
     """What it takes to get the same answer again."""
-    found = settings_named(explanation)
+    remarks = settings_named(explanation)
     for side, members in (("fact", explanation.fact_tokens), ("foil", explanation.foil_tokens)):
         if sum(map(len, members)) > 1:
-            spelt = (joined(((Words(label(token)),) for token in each), " + ") for each in members)
-            found.append(Note(f"{side} tokens", joined(spelt, " | ")))
-    return found
+            spelt = (joined(((Words(label(token)),) for token in path), " + ") for path in members)
+            remarks.append(Note(f"{side} tokens", joined(spelt, " | ")))
+    return remarks
 
 
 def skipped_rows(reasons: Sequence[Recurring]) -> list[Note]:
     return [
-        Note("Skipped", f"{counted(each.rows, 'row')}, first at line {each.lines[0]}: {each.text}")
-        for each in reasons
+        Note("Skipped", f"{counted(why.rows, 'row')}, first at line {why.lines[0]}: {why.text}")
+        for why in reasons
     ]

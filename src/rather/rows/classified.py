@@ -92,7 +92,7 @@ class Inputs:
 
         def place(label: str | None) -> int:
             try:
-                return -1 if (found := mapping.index(label)) is None else found
+                return -1 if (at := mapping.index(label)) is None else at
             except RatherError:
                 return -1  # the mapping's notes count these
 

@@ -55,8 +55,8 @@ class Sample(Generic[T]):
         self._size, self._seed = size, seed
         self._kept: dict[bytes, T] = {}
 
-    def add(self, item: T) -> None:
-        self._kept[hashlib.sha256(ascii((self._seed, item)).encode()).digest()] = item
+    def add(self, value: T) -> None:
+        self._kept[hashlib.sha256(ascii((self._seed, value)).encode()).digest()] = value
         if len(self._kept) > 2 * self._size:
             self._kept = {key: self._kept[key] for key in sorted(self._kept)[: self._size]}
 

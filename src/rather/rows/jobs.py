@@ -142,7 +142,7 @@ class Job:
         samples = list(itertools.islice(asked, _ESTIMATED_FROM))
         if self.info.server and samples:
             self._note(_estimate(samples, size, settings))
-        witness = Witness(self._workers, self.info, (each["input"] for each in samples), work, gaps)
+        witness = Witness(self._workers, self.info, (row["input"] for row in samples), work, gaps)
         if settings.get("chat_options"):
             plain = self.ask(methodcaller("storable", settings["chat_options"]))
             settings = {**settings, "chat_options": plain}
@@ -189,12 +189,12 @@ def _estimate(samples: Sequence[Record], size: int, settings: Mapping[str, Any])
         kind = (
             unit if (unit := settings.get("unit")) in ("sentence", "line", "paragraph") else "word"
         )
-        own = len(units.split(text, kind)) * settings.get("ngrams", 1) + 2
+        cost = len(units.split(text, kind)) * settings.get("ngrams", 1) + 2
         if "documents" in sample or settings.get("method") == "shapley":
-            own = own + 25 if "documents" in sample else min(2 ** min(own, 10), 1024)
-        own = min(own, settings.get("budget") or own)
-        prompts, tokens = prompts + own, tokens + own * len(text) / 4
-    prompts, tokens = (float(f"{each * size / len(samples):.2g}") for each in (prompts, tokens))
+            cost = cost + 25 if "documents" in sample else min(2 ** min(cost, 10), 1024)
+        cost = min(cost, settings.get("budget") or cost)
+        prompts, tokens = prompts + cost, tokens + cost * len(text) / 4
+    prompts, tokens = (float(f"{total * size / len(samples):.2g}") for total in (prompts, tokens))
     return (
         f"The server will get up to about {prompts:,.0f} prompts, with {tokens:,.0f} tokens. "
         "Each takes a request, or more for long outcomes. `budget` caps them for each row."
@@ -211,6 +211,6 @@ def _agrees(item: Item, record: Record) -> bool:
         return False
     given = item.question["input"]
     texts = [given] if isinstance(given, str) else [*given]
-    texts = [each.get("content") if isinstance(each, Mapping) else each for each in texts]
+    texts = [part.get("content") if isinstance(part, Mapping) else part for part in texts]
     stored = [segment["text"] for segment in explanation["segments"]]
     return all(text in stored for text in (*texts, item.question.get("prefix")) if text)

@@ -33,7 +33,7 @@ Answers: TypeAlias = Sequence[Mapping[str, float]]
 Row: TypeAlias = tuple[Any, Record]
 
 
-class Gap(NamedTuple):
+class RowGap(NamedTuple):
     """How far today's answers are from a stored row's, on its own text and with parts erased."""
 
     unedited: float = 0
@@ -41,7 +41,7 @@ class Gap(NamedTuple):
 
 
 # For each row, by a pass or two.
-Gaps: TypeAlias = Callable[["Model", Sequence[Row]], Sequence[Gap]]
+Gaps: TypeAlias = Callable[["Model", Sequence[Row]], Sequence[RowGap]]
 
 
 class _Slack(NamedTuple):
@@ -88,7 +88,7 @@ class Witness:
         self._watched = [self._probes[n] for n in answered]
         self._expected = [self.answers[n] for n in answered]
         again = [self._identify(self._watched)[1] for _ in range(_ASKINGS - 1) if answered]
-        distances = (self._distance(self._expected, each) for each in again)
+        distances = (self._distance(self._expected, reply) for reply in again)
         self._noise = max(filter(math.isfinite, distances), default=0)
         self._parts_checked = 0
 
@@ -112,13 +112,13 @@ class Witness:
         if not rows or (self._weighed and (self._parts_checked or not current)):
             return []
         self._parts_checked += 1
-        gaps = [Gap()] * len(rows)
+        gaps = [RowGap()] * len(rows)
         if self._gaps:
             gaps = self._ask(functools.partial(_isolated, gaps=self._gaps, rows=rows))
         first = next((n for n, (_, record) in enumerate(rows) if scored(record)), None)
         if not self._weighed and first is not None:
             redone = self._ask(functools.partial(_redone, work=self._work, row=rows[first]))
-            gaps[first] = Gap(gaps[first].unedited, max(gaps[first].edited, redone))
+            gaps[first] = RowGap(gaps[first].unedited, max(gaps[first].edited, redone))
         # An earlier version may have erased otherwise, which is no sign of another model.
         changed = sum((max(gap) if current else gap.unedited) > self._slack.changed for gap in gaps)
         # A network's near ties may fall either way, and another network would differ in most rows.
@@ -135,7 +135,7 @@ class Witness:
         # Noise passes, and a change lasts.
         today = (self._identify(probes)[1] for _ in range(_ASKINGS))
         most = self._slack.probes + _NOISE_FACTOR * self._noise
-        return any(self._distance(answers, each) <= most for each in today)
+        return any(self._distance(answers, reply) <= most for reply in today)
 
     def _distance(self, before: Answers, after: Answers) -> float:
         """The mean gap between log-probabilities, or between a ranker's scores."""
@@ -163,17 +163,17 @@ def scored(record: Record) -> Record | None:
 
 def decision_gaps(
     model: "Model", decisions: Sequence["Decision"], records: Sequence[Record]
-) -> Iterator[Gap]:
+) -> Iterator[RowGap]:
     """How far each decision is from its record, in its margin and its strongest erasure."""
     stored = [Explanation.from_dict(scored(record)) for record in records]
     strongest = [_strongest(*pair) for pair in zip(decisions, stored, strict=True)]
     erasures = [[(), *([e.units[n]] for n in at)] for e, at in zip(stored, strongest, strict=True)]
-    found = model.erase(decisions, erasures, bounds=True)
-    for decision, was, at, scalars in zip(decisions, stored, strongest, found, strict=True):
+    erased = model.erase(decisions, erasures, bounds=True)
+    for decision, was, at, scalars in zip(decisions, stored, strongest, erased, strict=True):
         # A side that the model chose must be its choice today.
         sides = {"fact": decision.sides.fact, "foil": decision.sides.foils[0]}
         same = all(sides[side] == getattr(was, side) for side in was.chosen)
-        yield Gap(
+        yield RowGap(
             difference(was.margin, decision.margins[0], was.noise) if same else math.inf,
             difference(was.scores[at], scalars[0, 0] - scalars[1:, 0], was.noise),
         )
@@ -192,10 +192,10 @@ def _strongest(decision: "Decision", stored: Explanation) -> list[int]:
     return [n for n in order if stored.units[n] in decision.units]
 
 
-def _isolated(model: "Model", gaps: Gaps, rows: Sequence[Row]) -> list[Gap]:
+def _isolated(model: "Model", gaps: Gaps, rows: Sequence[Row]) -> list[RowGap]:
     """A row that worked and now fails is as far off as can be."""
-    found = isolating(functools.partial(gaps, model), rows)
-    return [Gap(math.inf) if isinstance(each, Exception) else each for each in found]
+    measured = isolating(functools.partial(gaps, model), rows)
+    return [RowGap(math.inf) if isinstance(gap, Exception) else gap for gap in measured]
 
 
 def _redone(model: "Model", work: Work["Model"], row: Row) -> float:

@@ -46,7 +46,7 @@ def structured(cell: object) -> Any:
         value = json.loads(cell, strict=False)
     except (ValueError, RecursionError):
         try:
-            value = _Printed(cell).whole()
+            value = _ReprParser(cell).whole()
         except ValueError as error:
             if _OPENING.match(cell):
                 raise RatherError(_BROKEN.format(error)) from None
@@ -56,7 +56,7 @@ def structured(cell: object) -> Any:
     return value if isinstance(value, list | dict) else cell
 
 
-class _Printed:
+class _ReprParser:
     """Reads one printed value. A ValueError says where the text stops being one."""
 
     def __init__(self, text: str) -> None:
@@ -97,11 +97,11 @@ class _Printed:
                 keyword = self._take()["keyword"]
                 fields[keyword] = self._value(depth + 1, named=True)
             else:
-                item = self._value(depth + 1)
+                element = self._value(depth + 1)
                 if token["mark"] == "{" and self._skip(":"):
-                    fields[str(item)] = self._value(depth + 1, named=True)
+                    fields[str(element)] = self._value(depth + 1, named=True)
                 else:
-                    items.append(item)
+                    items.append(element)
             commas |= self._skip(",")
         if token["call"]:
             # array([...], dtype=object) is its list, and Document(page_content=...) its fields.

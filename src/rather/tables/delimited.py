@@ -25,7 +25,7 @@ class CsvRecord(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Dialect:
+class CsvDialect:
     separator: str
     quoted: bool = True
     spaced: bool = False  # a space follows each separator
@@ -39,15 +39,15 @@ class Dialect:
         def following(line: str) -> Iterator[str]:
             yield line + "\n"
             size, closed = len(line), 0
-            while closed <= width and (item := again.popleft() if again else next(source, None)):
-                taken.append(item)
-                if item[1] is None or (size := size + len(item[1]) + 1) > MAX_ROW:
+            while closed <= width and (pair := again.popleft() if again else next(source, None)):
+                taken.append(pair)
+                if pair[1] is None or (size := size + len(pair[1]) + 1) > MAX_ROW:
                     return
-                closed += '"' in item[1].replace('""', "")
-                yield item[1] + "\n"
+                closed += '"' in pair[1].replace('""', "")
+                yield pair[1] + "\n"
 
-        while item := again.popleft() if again else next(source, None):
-            number, line = item
+        while numbered := again.popleft() if again else next(source, None):
+            number, line = numbered
             if line is None:
                 yield CsvRecord(number, [], "", TOO_LONG)
                 continue
@@ -89,7 +89,7 @@ class Dialect:
 class CsvLayout:
     """How a file's lines are cut into cells, and where its header is."""
 
-    dialect: Dialect
+    dialect: CsvDialect
     header: Header
     width: int  # of most rows
     fit: float  # the share of rows that are as wide as the header
@@ -97,7 +97,7 @@ class CsvLayout:
 
 def _lines(text: TextFile) -> NumberedLines:
     """The lines, less the one by which Excel names the separator."""
-    return dropwhile(lambda item: re.fullmatch('"?sep=."?', item[1] or ""), text.lines())
+    return dropwhile(lambda line: re.fullmatch('"?sep=."?', line[1] or ""), text.lines())
 
 
 def find_layout(text: TextFile, usual: str, known: Collection[str], header: bool) -> CsvLayout:
@@ -108,21 +108,21 @@ def find_layout(text: TextFile, usual: str, known: Collection[str], header: bool
         if (size := size + len(line or "")) > MAX_ROW // 4:
             break
 
-    def attempt(dialect: Dialect) -> CsvLayout:
+    def attempt(dialect: CsvDialect) -> CsvLayout:
         records = list(islice(dialect.records(sample), SAMPLE))
-        found = find_header([(r.line, r.cells) for r in records if r.cells], known, header)
-        widths = Counter(len(r.cells) for r in records if r.line > found.line)
-        fit = widths[len(found.cells)] / widths.total() if widths else 1.0
-        raw = next((r.raw for r in records if r.line == found.line), "")
+        heading = find_header([(r.line, r.cells) for r in records if r.cells], known, header)
+        widths = Counter(len(r.cells) for r in records if r.line > heading.line)
+        fit = widths[len(heading.cells)] / widths.total() if widths else 1.0
+        raw = next((r.raw for r in records if r.line == heading.line), "")
         gaps = raw.rstrip().count(dialect.separator + " ")
         if not dialect.spaced and gaps and gaps == raw.count(dialect.separator):
             return attempt(replace(dialect, spaced=True))
-        return CsvLayout(dialect, found, max(widths, key=widths.__getitem__, default=0), fit)
+        return CsvLayout(dialect, heading, max(widths, key=widths.__getitem__, default=0), fit)
 
     def merit(layout: CsvLayout) -> tuple[int, bool, float]:
         return layout.header.known, len(layout.header.cells) > 1 and layout.fit > 0.5, layout.fit
 
-    return max((attempt(Dialect(s)) for s in dict.fromkeys([usual, *_SEPARATORS])), key=merit)
+    return max((attempt(CsvDialect(s)) for s in dict.fromkeys([usual, *_SEPARATORS])), key=merit)
 
 
 def read_delimited(text: TextFile, layout: CsvLayout, usual: str | None) -> RowSource:
@@ -134,9 +134,9 @@ def read_delimited(text: TextFile, layout: CsvLayout, usual: str | None) -> RowS
     elif usual is None and header.line and not header.notes:
         notes.append(f"Took line {header.line} as the header. If not, set `format='lines'`.")
 
-    def records(dialect: Dialect) -> Iterator[CsvRecord]:
-        found = dialect.records(_lines(text), width)
-        return (record for record in found if record.line > header.line or record.problem)
+    def records(dialect: CsvDialect) -> Iterator[CsvRecord]:
+        parsed = dialect.records(_lines(text), width)
+        return (record for record in parsed if record.line > header.line or record.problem)
 
     if dialect.separator == "\t":
         dialect = _vote_on_quotes(dialect, records(dialect), width, notes)
@@ -171,14 +171,14 @@ def read_delimited(text: TextFile, layout: CsvLayout, usual: str | None) -> RowS
     return RowSource(rows, columns, notes, unnamed=header.unnamed)
 
 
-def _uneven(found: int, width: int) -> str:
-    fix = "Quote cells that hold the separator." if found > width else "Add the missing cells."
-    return f"The row has {found} cell{'s' * (found != 1)} and the header has {width}. {fix}"
+def _uneven(count: int, width: int) -> str:
+    fix = "Quote cells that hold the separator." if count > width else "Add the missing cells."
+    return f"The row has {count} cell{'s' * (count != 1)} and the header has {width}. {fix}"
 
 
 def _vote_on_quotes(
-    dialect: Dialect, records: Iterator[CsvRecord], width: int, notes: list[str]
-) -> Dialect:
+    dialect: CsvDialect, records: Iterator[CsvRecord], width: int, notes: list[str]
+) -> CsvDialect:
     """Spreadsheets quote cells in a TSV, but scripts leave quotes bare. The whole file votes."""
     bare = quoted = unclear = 0
     for record in records:

@@ -61,7 +61,7 @@ def read_documents(given: Any, **options: Unpack[DocumentOptions]) -> Shelf:
         return Shelf(list(_Reader(**options).table(given, "")))
     if isinstance(given, list | tuple | set | Iterator):
         given = sorted(given, key=str) if isinstance(given, set) else list(given)
-        if paths := [os.fspath(item) for item in given if isinstance(item, os.PathLike)]:
+        if paths := [os.fspath(path) for path in given if isinstance(path, os.PathLike)]:
             if len(paths) < len(given):
                 raise RatherError("The documents mix paths and texts. Give only one kind.")
             return read_files(paths, **options)
@@ -99,7 +99,7 @@ def read_files(names: Sequence[str], **options: Unpack[DocumentOptions]) -> Shel
 def documents_in_cell(cell: object) -> list[Document]:
     """A cell holds a list of documents, in any spelling, or one document."""
     value = _printed(structured(cell))
-    if isinstance(value, list) and all(isinstance(item, int | float) for item in value) and value:
+    if isinstance(value, list) and all(isinstance(n, int | float) for n in value) and value:
         raise RatherError("The cell holds numbers, not documents. Give their texts.")
     if value is None or value != value:
         return []

@@ -59,7 +59,7 @@ def _parquet(path: Path, columns: Columns, rows: Rows) -> None:
         if isinstance(kind, list):
             return arrow.list_(arrow_type(kind[0]))
         if isinstance(kind, Mapping):
-            return arrow.struct({name: arrow_type(each) for name, each in kind.items()})
+            return arrow.struct({name: arrow_type(inner) for name, inner in kind.items()})
         return {int: arrow.int64, float: arrow.float64, str: arrow.string, bool: arrow.bool_}[
             kind
         ]()

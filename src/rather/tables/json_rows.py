@@ -86,7 +86,7 @@ def read_json(text: TextFile, by_line: bool, known: Collection[str]) -> RowSourc
     if start == "{" and (document := _sole_object(text)) is not None:
         items, note = _unwrap(document, text.name, known)
         return RowSource(
-            lambda: (row_of(at, item) for at, item in enumerate(items, 1)),
+            lambda: (row_of(at, value) for at, value in enumerate(items, 1)),
             notes=[*text.notes, note],
         )
     return RowSource(lambda: _values(text, in_list=start == "["), notes=text.notes)

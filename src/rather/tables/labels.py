@@ -70,7 +70,7 @@ class LabelMap:
     def __str__(self) -> str:
         rows = [
             (listed([value]), listed([self.names[at]]), self.counts[value])
-            for value, at in sorted(self.positions.items(), key=lambda item: _rank(item[0]))
+            for value, at in sorted(self.positions.items(), key=lambda pair: _rank(pair[0]))
         ]
         if self.unlabelled:
             rows.append(("unlabelled", "none", self.unlabelled))
@@ -87,7 +87,7 @@ class LabelMap:
             return None
         pairs = ",".join(
             f"{value}={self.model_labels[better.order[at]]}"
-            for value, at in sorted(self.positions.items(), key=lambda item: _rank(item[0]))
+            for value, at in sorted(self.positions.items(), key=lambda pair: _rank(pair[0]))
             if value != self.model_labels[better.order[at]] and value.isprintable()
         )
         fix = f"set `labels={pairs!r}`" if pairs else "leave `labels` out"
@@ -123,8 +123,8 @@ def _finder(names: Sequence[str]) -> Callable[[str], int | None]:
 
     def find(value: str) -> int | None:
         near = alike.get(plain(value), {})
-        found = matches(value, near)
-        return near[found[0]] if len(found) == 1 else None
+        hits = matches(value, near)
+        return near[hits[0]] if len(hits) == 1 else None
 
     return find
 
@@ -170,8 +170,8 @@ def map_labels(
                 names[at] = value if in_model(value) is None else names[at]
     elif class_names and not order:
         # The data set has said what its numbers mean, so their order is never a fallback.
-        found = {at: find(_canonical(name)) for at, name in enumerate(class_names)}
-        numbered = {number: at for number, at in found.items() if at is not None}
+        located = {at: find(_canonical(name)) for at, name in enumerate(class_names)}
+        numbered = {number: at for number, at in located.items() if at is not None}
     else:
         numbers = {n for v in values if (n := _whole(v)) is not None}
         counted = names == [str(at) for at in range(len(names))]
@@ -226,10 +226,10 @@ def _parsed(labels: Labels | None) -> tuple[list[str], dict[str, str]]:
     if isinstance(labels, Mapping):
         return [], {_canonical(value): str(name) for value, name in labels.items()}
     items = labels.split(",") if isinstance(labels, str) else () if labels is None else labels
-    order = [str(item).strip() for item in items]
+    order = [str(name).strip() for name in items]
     if not all(order):
         raise RatherError("A name in `labels` is empty. Write them like negative,positive.")
-    if not order or not all("=" in item[1:] for item in order):
+    if not order or not all("=" in name[1:] for name in order):
         return order, {}
     pairs = {_canonical(value): name for value, _, name in (i.partition("=") for i in order)}
     if len(pairs) < len(order):

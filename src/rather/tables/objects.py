@@ -76,11 +76,11 @@ def copied(rows: Iterable[TableRow]) -> RowSource:
 
 
 def read_items(items: Iterable[object]) -> RowSource:
-    return copied(row_of(line, _named(item)) for line, item in enumerate(items, 1))
+    return copied(row_of(line, _named(row)) for line, row in enumerate(items, 1))
 
 
-def _named(item: Any) -> object:
-    return item._asdict() if hasattr(item, "_asdict") else item
+def _named(row: Any) -> object:
+    return row._asdict() if hasattr(row, "_asdict") else row
 
 
 def read_frame(frame: Any) -> RowSource:

@@ -52,14 +52,14 @@ def find_roles(table: Table, given: Mapping[str, str]) -> dict[str, str]:
             continue
         for tier in tiers:
             names = set(map(plain, tier.split()))
-            found = [column for column, name in free.items() if name in names]
-            if len(found) > 1:
+            matching = [column for column, name in free.items() if name in names]
+            if len(matching) > 1:
                 raise refuse(
-                    f"has several columns that could be the {role}: {listed(found)}",
+                    f"has several columns that could be the {role}: {listed(matching)}",
                     f"Choose with {keyword(role)}",
                 )
-            if found:
-                roles[role] = found[0]
+            if matching:
+                roles[role] = matching[0]
                 break
     if "messages" in roles and (other := roles.get("text") or roles.get("text_pair")):
         raise refuse(

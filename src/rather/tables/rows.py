@@ -63,9 +63,9 @@ def cell_text(value: object, column: str) -> str | None:
     return str(value)
 
 
-def is_message(item: object) -> bool:
+def is_message(value: object) -> bool:
     """With a role, or in ShareGPT's form."""
-    return isinstance(item, Mapping) and ("role" in item or item.keys() >= {"from", "value"})
+    return isinstance(value, Mapping) and ("role" in value or value.keys() >= {"from", "value"})
 
 
 @dataclass
@@ -79,19 +79,19 @@ class RowSource:
     unnamed: Sequence[str] = ()  # columns that count only if they hold something
 
 
-def row_of(line: int, item: object) -> TableRow:
+def row_of(line: int, value: object) -> TableRow:
     """The row for one JSON value or one item of an iterable."""
-    if isinstance(item, Mapping):
-        return TableRow(line, item)
-    if isinstance(item, str):
-        return TableRow(line, {"text": item})
-    if isinstance(item, list | tuple) and item:
-        if all(map(is_message, item)):
-            return TableRow(line, {"messages": item})
-        if len(item) == 2 and all(isinstance(part, str) for part in item):
-            return TableRow(line, {"text": item[0], "text_pair": item[1]})
-        if len(item) == 2 and isinstance(item[0], str) and isinstance(item[1], list):  # HotpotQA
-            return TableRow(line, {"title": item[0], "sentences": item[1]})
+    if isinstance(value, Mapping):
+        return TableRow(line, value)
+    if isinstance(value, str):
+        return TableRow(line, {"text": value})
+    if isinstance(value, list | tuple) and value:
+        if all(map(is_message, value)):
+            return TableRow(line, {"messages": value})
+        if len(value) == 2 and all(isinstance(part, str) for part in value):
+            return TableRow(line, {"text": value[0], "text_pair": value[1]})
+        if len(value) == 2 and isinstance(value[0], str) and isinstance(value[1], list):  # HotpotQA
+            return TableRow(line, {"title": value[0], "sentences": value[1]})
     return TableRow(line, problem="The row is not named values, a text, a pair of texts or a chat.")
 
 
@@ -99,7 +99,7 @@ def too_deep(value: object) -> bool:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         # By identity, so that a list that holds itself cannot multiply.
-        nests = {id(item): item for item in level if isinstance(item, dict | list | tuple)}
+        nests = {id(nest): nest for nest in level if isinstance(nest, dict | list | tuple)}
         if not nests:
             return False
         level = [
@@ -127,8 +127,8 @@ def matches(wanted: str, names: Iterable[str]) -> list[str]:
     names = list(names)
     for form in (str.strip, str.casefold, plain):
         key = form(wanted)
-        if found := [name for name in names if form(name) == key]:
-            return found
+        if alike := [name for name in names if form(name) == key]:
+            return alike
     return []
 
 

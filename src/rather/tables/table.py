@@ -74,8 +74,8 @@ class Table:
         self.columns = tuple(column for column in columns if column not in empty)
         self.notes = tuple(source.notes)
         if not self._length:
-            found = f", only a header: {listed(list(columns))}" if columns else ""
-            raise RatherError(f"{name} has no rows{found}. Give data with at least one.")
+            aside = f", only a header: {listed(list(columns))}" if columns else ""
+            raise RatherError(f"{name} has no rows{aside}. Give data with at least one.")
         if self.bad == self._length and not self.columns:
             first = next(iter(self))
             raise RatherError(f"No row of {name} is readable. Line {first.line}: {first.problem}")
@@ -95,13 +95,13 @@ class Table:
 
     def column(self, name: str) -> str:
         """The column that `name` means, in any case or spacing."""
-        found = matches(name, self.columns)
-        if len(found) != 1:
-            fault = "several columns like" if found else "no column"
+        alike = matches(name, self.columns)
+        if len(alike) != 1:
+            fault = "several columns like" if alike else "no column"
             raise RatherError(
                 f"{self.name} has {fault} {name!r}. Its columns are {listed(self.columns)}."
             )
-        return found[0]
+        return alike[0]
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -206,12 +206,12 @@ def _read_text(
     notes = text.notes
     if format is None:
         layout = find_layout(text, "\t", known, header)
-        found = layout.header
+        heading = layout.header
         # Prose has commas too, so only a header with an expected name makes this a table.
-        if found.known and layout.fit > 0.5 and (len(found.cells) > 1 or not found.skipped):
+        if heading.known and layout.fit > 0.5 and (len(heading.cells) > 1 or not heading.skipped):
             return read_delimited(text, layout, None)
         tabbed = layout.dialect.separator == "\t" and layout.width > 1 and layout.fit > 0.5
-        if tabbed and found.missing:
+        if tabbed and heading.missing:
             return read_delimited(text, layout, None)
         guess = "Read as plain lines, one text each. If it is a table, set `format`."
         if tabbed:

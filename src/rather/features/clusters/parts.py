@@ -15,7 +15,7 @@ from rather.jobs import Folder, Record
 from rather.rows.classified import top_labels
 from rather.rows.corpus import Corpus, Sample
 from rather.rows.pipeline import Rows
-from rather.rows.witness import Gap, Row, decision_gaps, difference
+from rather.rows.witness import Row, RowGap, decision_gaps, difference
 
 if TYPE_CHECKING:
     from rather.model import Model
@@ -172,7 +172,7 @@ def explain_part(
 
 def gaps(
     model: "Model", rows: Sequence[Row], foils: Foils, options: Mapping[str, Any]
-) -> list[Gap]:
+) -> list[RowGap]:
     """How far today's answers are from the stored ones, against every foil."""
 
     found = []
@@ -181,7 +181,7 @@ def gaps(
         decision = model.decide_foils(question, foils.of(asked["fact"]))
         (first,) = decision_gaps(model, [decision], [record])
         margins = difference(record["odds"][:, 0], decision.margins, record["first"].get("noise"))
-        found.append(Gap(max(first.unedited, margins), first.edited))
+        found.append(RowGap(max(first.unedited, margins), first.edited))
     return found
 
 

@@ -52,10 +52,10 @@ def _overview(report: ErrorReport) -> Iterator[doc.Paragraph]:
 def _mistakes(report: ErrorReport) -> Iterator[doc.Block]:
     if not report.confusions:
         return
-    clear = [each for each in report.slices if each.clear]
-    for each in clear[:_FINDINGS]:
-        lines = ", ".join(str(mistake.line) for mistake in each.examples[:3])
-        yield doc.Paragraph((*said.slice_found(each), doc.Words(f" Lines {lines}…", "muted")))
+    clear = [slice_ for slice_ in report.slices if slice_.clear]
+    for slice_ in clear[:_FINDINGS]:
+        lines = ", ".join(str(mistake.line) for mistake in slice_.examples[:3])
+        yield doc.Paragraph((*said.slice_found(slice_), doc.Words(f" Lines {lines}…", "muted")))
     if clear[_FINDINGS:]:
         yield doc.Paragraph(
             f"The page has {counted(len(clear) - _FINDINGS, 'more slice')}.", "muted"
@@ -63,8 +63,8 @@ def _mistakes(report: ErrorReport) -> Iterator[doc.Block]:
     elif not clear:
         yield doc.Paragraph(said.no_slices(report))
     shown, rest = report.confusions[:_CONFUSIONS], report.confusions[_CONFUSIONS:]
-    rows = [(f"{each.count:,}", *_sides(each.predicted, each.gold)) for each in shown]
-    mistakes = counted(sum(each.count for each in rest), "mistake")
+    rows = [(f"{pair.count:,}", *_sides(pair.predicted, pair.gold)) for pair in shown]
+    mistakes = counted(sum(pair.count for pair in rest), "mistake")
     more = f"and {mistakes} in {counted(len(rest), 'rarer confusion')}" if rest else ""
     yield doc.Table(("mistakes", *_SIDES), rows, (1, 2), more)
     yield _findings(report)
@@ -93,9 +93,9 @@ def _sides(predicted: str, gold: str | None) -> tuple[doc.Phrase, doc.Phrase]:
 
 def _columns(report: ErrorReport) -> dict[str, list[object]]:
     """One row for each confusion."""
-    found = report.confusions
-    columns = {n: [getattr(each, n) for each in found] for n in ("gold", "predicted", "count")}
-    driven_by = [[term.text for term in each.terms if term.beyond_chance] for each in found]
+    pairs = report.confusions
+    columns = {n: [getattr(pair, n) for pair in pairs] for n in ("gold", "predicted", "count")}
+    driven_by = [[term.text for term in pair.terms if term.beyond_chance] for pair in pairs]
     return {**columns, "driven_by": [*driven_by]}
 
 
@@ -120,11 +120,11 @@ class MatrixRow(NamedTuple):
 def browsable(report: ErrorReport) -> Markup:
     def coloured(mistake: Mistake) -> ColouredText:
         passages = highlights(mistake.explanation).passages
-        names = (said.segment_name(report, each.name) for each in mistake.explanation.segments)
-        return ColouredText([each._replace(name=next(names)) for each in passages])
+        names = (said.segment_name(report, s.name) for s in mistake.explanation.segments)
+        return ColouredText([passage._replace(name=next(names)) for passage in passages])
 
     detailed = report.confusions[: rules.DETAILED_CONFUSIONS]
-    targets = {(each.gold, each.predicted): f"pair-{n}" for n, each in enumerate(detailed)}
+    targets = {(pair.gold, pair.predicted): f"pair-{n}" for n, pair in enumerate(detailed)}
     matrix = _matrix(report, targets)
     return template(
         "errors.html",
@@ -133,7 +133,7 @@ def browsable(report: ErrorReport) -> Markup:
         said=said,
         rules=rules,
         coloured=coloured,
-        shown=sum(len(each.examples) for each in report.confusions),
+        shown=sum(len(confusion.examples) for confusion in report.confusions),
         detailed=detailed,
         targets=targets,
         matrix=matrix,
@@ -146,7 +146,7 @@ def _matrix(report: ErrorReport, targets: dict[tuple[str, str], str]) -> list[Ma
     counts, labels = report.matrix, report.labels
     involved = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
     kept = sorted(np.argsort(-involved, kind="stable")[:MOST_LABELS].tolist())
-    most = max((each.count for each in report.confusions), default=1)
+    most = max((confusion.count for confusion in report.confusions), default=1)
     rows = []
     for gold in kept:
         total = int(counts[gold].sum())

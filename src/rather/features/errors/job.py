@@ -32,7 +32,7 @@ from rather.loading import ModelSource
 from rather.rows.classified import top_labels
 from rather.rows.jobs import MISTAKES, PAGE, Job, open_job
 from rather.rows.pipeline import Rows
-from rather.rows.witness import Gap, Row, decision_gaps
+from rather.rows.witness import Row, RowGap, decision_gaps
 from rather.tables import Examples, LabelMap, read_examples
 from rather.tables.examples import with_rivals
 
@@ -193,7 +193,7 @@ def check_options(model: "Model", rows: Sequence[Record], options: Mapping[str, 
     """Raise if no row could be explained, as with a segment that none has. No pass is run."""
     questions = [Question.of(row["input"], *model.labels[:2], **options) for row in rows]
     tried = isolating(model.decide, questions)
-    failures = [each for each in tried if isinstance(each, RatherError)]
+    failures = [outcome for outcome in tried if isinstance(outcome, RatherError)]
     if failures and len(failures) == len(tried):
         raise failures[0]
 
@@ -201,11 +201,11 @@ def check_options(model: "Model", rows: Sequence[Record], options: Mapping[str, 
 def predict(model: "Model", rows: Sequence[Record], options: Mapping[str, Any]) -> list[Record]:
     """For each row, the position of the model's top label, or why it has none."""
 
-    def tops(some: Sequence[Record]) -> list[int]:
+    def tops(batch: Sequence[Record]) -> list[int]:
         if not model.capabilities.ranks:
-            names = top_labels(model, [row["input"] for row in some], options)
+            names = top_labels(model, [row["input"] for row in batch], options)
             return list(map(model.labels.index, names))
-        questions = [Question.of(row["input"], *row["rivals"], **options) for row in some]
+        questions = [Question.of(row["input"], *row["rivals"], **options) for row in batch]
         return [int(decision.margins[0] <= 0) for decision in model.settle(model.decide(questions))]
 
     return list(Rows.over(rows).batch(tops).map(lambda top: {"predicted": top}).records())
@@ -216,10 +216,10 @@ def judge(
 ) -> list[Record]:
     """Each row's prediction, and a mistake's explanation. `names` are what to call the labels."""
 
-    def explained(some: Sequence[Row]) -> Iterator[Record]:
-        decisions = model.decide([_mistake(model, *pair, options) for pair in some])
+    def explained(batch: Sequence[Row]) -> Iterator[Record]:
+        decisions = model.decide([_mistake(model, *pair, options) for pair in batch])
         explanations = model.explain_decisions(decisions)
-        for (_, record), decision, explanation in zip(some, decisions, explanations, strict=True):
+        for (_, record), decision, explanation in zip(batch, decisions, explanations, strict=True):
             flip = model.flip_explained(decision, explanation, FLIP_BUDGET, SMALL_ERASURE)
             sides: dict[str, Any] = {
                 "fact": names[record["predicted"]],
@@ -235,7 +235,7 @@ def judge(
     return [record for _, record in judged]
 
 
-def gaps(model: "Model", rows: Sequence[Row], options: Mapping[str, Any]) -> list[Gap]:
+def gaps(model: "Model", rows: Sequence[Row], options: Mapping[str, Any]) -> list[RowGap]:
     """How far today's answer is from each stored one. A right row stores only its prediction."""
     tops = predict(model, [row for row, _ in rows], options)
     pairs = zip(tops, rows, strict=True)
@@ -244,7 +244,7 @@ def gaps(model: "Model", rows: Sequence[Row], options: Mapping[str, Any]) -> lis
     decisions = model.decide([_mistake(model, *row, options) for row in wrong.values()])
     measured = decision_gaps(model, decisions, [record for _, record in wrong.values()])
     by_row = dict(zip(wrong, measured, strict=True))
-    return [by_row.get(n, Gap(0 if same[n] else math.inf)) for n in range(len(rows))]
+    return [by_row.get(n, RowGap(0 if same[n] else math.inf)) for n in range(len(rows))]
 
 
 def _mistake(model: "Model", row: Record, record: Record, options: Mapping[str, Any]) -> Question:

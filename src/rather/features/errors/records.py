@@ -53,9 +53,9 @@ def _rivals(example: Example) -> Any:
 def _texts(example: Example, ranking: bool) -> dict[str, str]:
     """By the names that a mistake's segments have. There a ranker's wrong text is the fact."""
     texts: dict[str, str] = {}
-    for each in Question.of(example.input).segments:
+    for part in Question.of(example.input).segments:
         # In a chat, a role may speak more than once.
-        texts[each.name] = f"{texts[each.name]}\n{each.text}" if each.name in texts else each.text
+        texts[part.name] = f"{texts[part.name]}\n{part.text}" if part.name in texts else part.text
     return texts | ({"fact": str(example.foil), "foil": str(example.fact)} if ranking else {})
 
 
@@ -77,6 +77,6 @@ def mistake_of(record: Mapping[str, Any], slices: Sequence[Slice], names: Sequen
         line=record["line"],
         id=record.get("id"),
         explanation=Explanation.from_dict(record["explanation"], f"Row {record['index']}"),
-        systematic=any(each.systematic for each in slices),
+        systematic=any(slice_.systematic for slice_ in slices),
         choices=len(names),
     )

@@ -60,7 +60,7 @@ class _Seen(NamedTuple):
 
 
 @dataclass
-class _Pair:
+class _PairCounts:
     tally: TermCounts
     count: int = 0
     seen: list[_Seen] = field(default_factory=list)
@@ -78,7 +78,7 @@ class _Counts:
     ) -> None:
         self.settings, self._read = settings, read
         self.correct, self.unlabelled, self.bad, self.flipped = [0] * labels, 0, 0, 0
-        self.pairs: dict[tuple[int, int], _Pair] = {}
+        self.pairs: dict[tuple[int, int], _PairCounts] = {}
         self.predicted = [TermCounts() for _ in range(labels)]
         self.problems: list[Problem] = []
         self.suspects: list[_Seen] = []
@@ -98,13 +98,13 @@ class _Counts:
             self.correct[gold] += 1
         else:
             pair = self.pairs.setdefault(
-                (gold, predicted), _Pair(TermCounts(self.predicted[predicted]))
+                (gold, predicted), _PairCounts(TermCounts(self.predicted[predicted]))
             )
             pair.count += 1
             if "explanation" in record:
                 self._explained(self._read(record), pair)
 
-    def _explained(self, mistake: Mistake, pair: _Pair) -> None:
+    def _explained(self, mistake: Mistake, pair: _PairCounts) -> None:
         explanation = mistake.explanation
         self.settings = explanation.settings  # these name the operator that the model chose
         size = sum(len(segment.text) for segment in explanation.segments)
@@ -136,20 +136,20 @@ def summarise(folder: Folder, *, partial: bool = False) -> ErrorReport:
 
     sliced = all("texts" in record for record in scored())
     slices = find_slices(scored, names, about.columns) if sliced else ()
-    systematic = [each for each in slices or () if each.systematic]
+    systematic = [slice_ for slice_ in slices or () if slice_.systematic]
 
     def read(record: Record) -> Mistake:
         return mistake_of(record, slices_of(record, systematic, names), names)
 
     counts = _Counts(folder.records(partial=partial), about.options, read, len(names))
-    pairs, suspects = counts.pairs, sorted(counts.suspects, key=lambda each: each.gold_probability)
+    pairs, suspects = counts.pairs, sorted(counts.suspects, key=lambda seen: seen.gold_probability)
 
     order = sorted(pairs, key=lambda key: (-pairs[key].count, key))
     terms = {key: pairs[key].tally.terms() for key in order}
     queues = [_queue(pairs[key].seen, terms[key]) for key in order[:DETAILED_CONFUSIONS]]
     # Each confusion gets one example, and then more in proportion to its size.
-    turns = [(n / len(queue), each) for queue in queues for n, each in enumerate(queue)]
-    shown = _fitting((each for _, each in sorted(turns, key=lambda turn: turn[0])), EXAMPLES)
+    turns = [(n / len(queue), seen) for queue in queues for n, seen in enumerate(queue)]
+    shown = _fitting((seen for _, seen in sorted(turns, key=lambda turn: turn[0])), EXAMPLES)
     doubted = _fitting(suspects, SUSPECTS)
     wanted = shown | doubted
     kept = {record["index"]: read(record) for record in scored() if record["index"] in wanted}
@@ -163,7 +163,7 @@ def summarise(folder: Folder, *, partial: bool = False) -> ErrorReport:
         labels=names,
         mapping=tuple(
             LabelUse(value, names[at], mapping.counts[value])
-            for value, at in sorted(mapping.positions.items(), key=lambda item: item[::-1])
+            for value, at in sorted(mapping.positions.items(), key=lambda pair: pair[::-1])
         ),
         correct=tuple(counts.correct),
         accuracy_interval=wilson(right, right + sum(pair.count for pair in pairs.values())),
@@ -176,11 +176,11 @@ def summarise(folder: Folder, *, partial: bool = False) -> ErrorReport:
         sliced=sliced,
         too_few_for_slices=slices is None,
         too_few_for_terms=all(
-            tally.too_few for tally in (*counts.predicted, *(each.tally for each in pairs.values()))
+            tally.too_few for tally in (*counts.predicted, *(pair.tally for pair in pairs.values()))
         ),
         flipped=counts.flipped,
         suspect_count=len(suspects),
-        suspects=tuple(kept[each.row] for each in suspects if each.row in doubted),
+        suspects=tuple(kept[seen.row] for seen in suspects if seen.row in doubted),
         unlabelled=counts.unlabelled,
         bad=counts.bad,
         unexplained=sum(pair.count - len(pair.seen) for pair in pairs.values()),
@@ -190,9 +190,9 @@ def summarise(folder: Folder, *, partial: bool = False) -> ErrorReport:
     warnings = [mapping.order_warning(report.matrix), *folder.warnings]
     # Each example shows its own warnings. One that most have is about the model or the template.
     warnings += [
-        f"{each.rows:,} of the {report.mistakes:,} mistakes have a warning like this: {each.text}"
-        for each in counts.doubts.commonest()
-        if each.rows > max(1, report.mistakes / 2)
+        f"{doubt.rows:,} of the {report.mistakes:,} mistakes have a warning like this: {doubt.text}"
+        for doubt in counts.doubts.commonest()
+        if doubt.rows > max(1, report.mistakes / 2)
     ]
     if (done := report.scored + report.unlabelled + report.bad) < manifest.size:
         warnings.append(f"The run is unfinished: this covers {done:,} of {manifest.size:,} rows.")
@@ -200,7 +200,7 @@ def summarise(folder: Folder, *, partial: bool = False) -> ErrorReport:
 
 
 def _surest_first(seen: Iterable[_Seen]) -> list[_Seen]:
-    return sorted(seen, key=lambda each: -each.probability)
+    return sorted(seen, key=lambda mistake: -mistake.probability)
 
 
 def _listed(terms: Sequence[Term]) -> Sequence[Term]:
@@ -210,18 +210,18 @@ def _listed(terms: Sequence[Term]) -> Sequence[Term]:
 def _queue(seen: Sequence[_Seen], terms: Sequence[Term]) -> list[_Seen]:
     """A confusion's examples, best first: each listed term's strongest, then the most confident."""
     keys = [Key(term.segment, term.text) for term in _listed(terms)]
-    strongest = [max(seen, key=lambda each: each.drivers.get(key, 0)) for key in keys]
-    distinct = {each.row: each for each in (*strongest, *_surest_first(seen))}
+    strongest = [max(seen, key=lambda mistake: mistake.drivers.get(key, 0)) for key in keys]
+    distinct = {mistake.row: mistake for mistake in (*strongest, *_surest_first(seen))}
     return list(distinct.values())[:MOST_OF_A_CONFUSION]
 
 
 def _fitting(queue: Iterable[_Seen], room: _Room) -> set[int]:
     chosen: set[int] = set()
     left = room.characters
-    for each in queue:
-        if len(chosen) < room.examples and each.characters <= left:
-            chosen.add(each.row)
-            left -= each.characters
+    for seen in queue:
+        if len(chosen) < room.examples and seen.characters <= left:
+            chosen.add(seen.row)
+            left -= seen.characters
     return chosen
 
 
@@ -233,15 +233,15 @@ def _pull(predicted: str, tally: TermCounts) -> Pull | None:
 def _confusion(
     gold: str,
     predicted: str,
-    pair: _Pair,
+    pair: _PairCounts,
     terms: Sequence[Term],
     shown: set[int],
     kept: Mapping[int, Mistake],
 ) -> Confusion:
-    examples = _surest_first(each for each in pair.seen if each.row in shown)
+    examples = _surest_first(seen for seen in pair.seen if seen.row in shown)
 
     def driven(term: Term) -> tuple[int, ...]:
-        return tuple(each.row for each in examples if (term.segment, term.text) in each.drivers)
+        return tuple(seen.row for seen in examples if (term.segment, term.text) in seen.drivers)
 
     return Confusion(
         gold=gold,
@@ -250,7 +250,7 @@ def _confusion(
         texts=pair.tally.texts,
         terms=tuple(replace(term, examples=driven(term)) for term in _listed(terms)),
         more_terms=len(terms) - len(_listed(terms)),
-        examples=tuple(kept[each.row] for each in examples),
+        examples=tuple(kept[seen.row] for seen in examples),
     )
 
 
@@ -274,7 +274,7 @@ def _cells(mistake: Mistake) -> dict[str, object]:
         "line": mistake.line,
         "id": mistake.id,
         **{name: texts.get(name) for name in _TEXTS},
-        "messages": [{"role": each.name, "content": each.text} for each in chat],
+        "messages": [{"role": turn.name, "content": turn.text} for turn in chat],
         # For a ranker, these are the two texts.
         "gold": texts.get("foil", explanation.foil),
         "predicted": texts.get("fact", explanation.fact),

@@ -197,10 +197,10 @@ class ErrorReport(Result):
     warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        named = {name for each in self.confusions for name in (each.gold, each.predicted)}
+        named = {name for pair in self.confusions for name in (pair.gold, pair.predicted)}
         if len(self.correct) != len(self.labels) or not named <= set(self.labels):
             raise ValueError("the counts do not match the labels")
-        if any(each.count < max(1, each.texts) for each in self.confusions):
+        if any(confusion.count < max(1, confusion.texts) for confusion in self.confusions):
             raise ValueError("a confusion has no rows")
 
     @property

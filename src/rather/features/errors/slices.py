@@ -53,7 +53,7 @@ _KINDS = get_args(Kind)
 Mask = NDArray[np.bool_]
 
 
-class _Candidate(NamedTuple):
+class _TraitTest(NamedTuple):
     trait: Trait
     gold: int | None
     # Of so many mistakes, if the trait made no difference.
@@ -73,14 +73,14 @@ def find_slices(
     common, ranges = _common(records(), names)
     if (candidates := _tested(records(), common, ranges, names)) is None:
         return None
-    gold, wrong, members = _members(records(), {each.trait for each in candidates}, ranges, names)
+    gold, wrong, members = _members(records(), {test.trait for test in candidates}, ranges, names)
 
-    def masks(each: _Candidate) -> tuple[Mask, Mask]:
-        among = np.full(len(gold), True) if each.gold is None else gold == each.gold
-        return np.frombuffer(members[each.trait], bool) & among, among
+    def masks(test: _TraitTest) -> tuple[Mask, Mask]:
+        among = np.full(len(gold), True) if test.gold is None else gold == test.gold
+        return np.frombuffer(members[test.trait], bool) & among, among
 
-    narrow = [masks(each)[0] for each in candidates if each.clear and each.trait.kind not in _BROAD]
-    found: list[Slice] = []
+    narrow = [masks(test)[0] for test in candidates if test.clear and test.trait.kind not in _BROAD]
+    slices: list[Slice] = []
     taken: list[Mask] = []
     for candidate in candidates:
         (trait, label, chance, _, clear), (rows, among) = candidate, masks(candidate)
@@ -88,13 +88,13 @@ def find_slices(
         excusable = trait.kind == "length" or (trait.kind == "label" and wrong[rows].mean() <= 0.5)
         if excusable and _only_holds(narrow, rows, among, wrong):
             continue
-        shares = [(rows & each).sum() / (rows | each).sum() for each in taken]
+        shares = [(rows & mask).sum() / (rows | mask).sum() for mask in taken]
         same = int(np.argmax(shares)) if max(shares, default=0) >= _SAME else None
         # A failing label always has room, or its mistakes would pass for label errors.
         failing = clear and trait.kind == "label"
-        room = failing or len(found) < (MOST_SLICES if clear else FEW_SLICES)
-        broad = [m for m, each in zip(taken, found, strict=True) if failing or each.kind in _BROAD]
-        others = [mask for mask in taken if not any(mask is each for each in broad)]
+        room = failing or len(slices) < (MOST_SLICES if clear else FEW_SLICES)
+        broad = [m for m, s in zip(taken, slices, strict=True) if failing or s.kind in _BROAD]
+        others = [mask for mask in taken if not any(mask is wide for wide in broad)]
         if same is None:
             left = _without(among, others)
             level = max(FALSE_DISCOVERIES / _COMPARED, min(_UNRELATED * chance, _BESIDE))
@@ -117,34 +117,34 @@ def find_slices(
             clear=clear,
         )
         if same is None:
-            found.append(new)
+            slices.append(new)
             taken.append(rows)
             continue
         # The same rows go by the name that says most about the cause: a word before a length.
-        old = found[same]
+        old = slices[same]
         if clear and _KINDS.index(new.kind) < _KINDS.index(old.kind):
             old, new, taken[same] = replace(new, also=old.also), old, rows
-        found[same] = replace(old, also=(*old.also, new.name)[:FEW_SLICES])
-    return tuple(_with_mistakes(found, records(), names))
+        slices[same] = replace(old, also=(*old.also, new.name)[:FEW_SLICES])
+    return tuple(_with_mistakes(slices, records(), names))
 
 
 def slices_of(record: Record, slices: Sequence[Slice], names: Sequence[str]) -> list[Slice]:
     """Those that this row is in."""
     if not slices:
         return []
-    defining = [Trait(each.kind, each.place, each.value) for each in slices]
-    own, gold = within(traits(record, names), defining), names[record["gold"]]
+    defining = [Trait(slice_.kind, slice_.place, slice_.value) for slice_ in slices]
+    present, gold = within(traits(record, names), defining), names[record["gold"]]
     pairs = zip(slices, defining, strict=True)
-    return [each for each, trait in pairs if trait in own and each.gold in (None, gold)]
+    return [slice_ for slice_, trait in pairs if trait in present and slice_.gold in (None, gold)]
 
 
 def _common(records: Iterable[Record], names: Sequence[str]) -> tuple[set[Trait], set[Trait]]:
     """The commonest traits, and the ranges of length."""
     counts, lengths = Counter[Trait](), Counter[Trait]()
     for record in _distinct(records):
-        own = dict.fromkeys(traits(record, names))
-        lengths.update(trait for trait in own if trait.kind == "length")
-        counts.update(trait for trait in own if trait.kind != "length")
+        present = dict.fromkeys(traits(record, names))
+        lengths.update(trait for trait in present if trait.kind == "length")
+        counts.update(trait for trait in present if trait.kind != "length")
         if len(counts) > _COUNTED:
             counts = Counter(dict(counts.most_common(_COUNTED // 2)))
     ranges = length_ranges(lengths)
@@ -163,7 +163,7 @@ def _distinct(records: Iterable[Record]) -> Iterator[Record]:
 
 def _tested(
     records: Iterable[Record], common: set[Trait], ranges: set[Trait], names: Sequence[str]
-) -> list[_Candidate] | None:
+) -> list[_TraitTest] | None:
     from scipy import stats  # slow to import
 
     numbers = {trait: n for n, trait in enumerate(sorted(common))}
@@ -172,16 +172,16 @@ def _tested(
         lambda: np.zeros((len(common) + 1, 2), np.int32)
     )
     for record in _distinct(records):
-        own = [numbers[trait] for trait in within(traits(record, names), ranges) & common]
+        present = [numbers[trait] for trait in within(traits(record, names), ranges) & common]
         for label in (None, record["gold"]):
-            tables[label][[*own, -1], int(record["predicted"] != record["gold"])] += 1
+            tables[label][[*present, -1], int(record["predicted"] != record["gold"])] += 1
     if len(tables) == 2:
         tables = {None: tables[None]}  # with one label, within it is overall
 
     tests = [test for label, table in tables.items() for test in _fisher(label, table, [*numbers])]
-    if not tests or min(each.least for each in tests) * len(tests) > FALSE_DISCOVERIES:
+    if not tests or min(test.least for test in tests) * len(tests) > FALSE_DISCOVERIES:
         return None
-    rates = stats.false_discovery_control([each.chance for each in tests])
+    rates = stats.false_discovery_control([test.chance for test in tests])
     # Among equals, the simpler kind of trait comes first.
     best = heapq.nsmallest(
         _COMPARED,
@@ -189,24 +189,25 @@ def _tested(
         key=lambda pair: (pair[0].chance, _KINDS.index(pair[0].trait.kind)),
     )
     return [
-        each._replace(clear=bool(rate <= FALSE_DISCOVERIES))
-        for each, rate in best
-        if each.chance < 0.05
+        test._replace(clear=bool(rate <= FALSE_DISCOVERIES))
+        for test, rate in best
+        if test.chance < 0.05
     ]
 
 
 def _fisher(
     label: int | None, table: NDArray[np.int32], known: Sequence[Trait]
-) -> list[_Candidate]:
+) -> list[_TraitTest]:
     sizes, mistakes = table.sum(1), table[:, 1]
-    fewest = [_FEWEST_OF_A_LABEL if each.kind == "label" else FEWEST_ROWS for each in known]
+    fewest = [_FEWEST_OF_A_LABEL if trait.kind == "label" else FEWEST_ROWS for trait in known]
     tried = np.flatnonzero((sizes[:-1] >= fewest) & (sizes[:-1] <= sizes[-1] - FEWEST_ROWS))
     tails, least = (
-        _tail(own, sizes[tried], mistakes[-1], sizes[-1]).tolist()
-        for own in (mistakes[tried], np.minimum(sizes[tried], mistakes[-1]))
+        _tail(count, sizes[tried], mistakes[-1], sizes[-1]).tolist()
+        for count in (mistakes[tried], np.minimum(sizes[tried], mistakes[-1]))
     )
     return [
-        _Candidate(known[int(n)], label, *own) for n, *own in zip(tried, tails, least, strict=True)
+        _TraitTest(known[int(n)], label, *chances)
+        for n, *chances in zip(tried, tails, least, strict=True)
     ]
 
 
@@ -226,16 +227,16 @@ def _members(
     for record in records if wanted else ():
         gold.append(record["gold"])
         wrong.append(record["predicted"] != record["gold"])
-        own = within(traits(record, names), ranges)
+        present = within(traits(record, names), ranges)
         for trait, rows in members.items():
-            rows.append(trait in own)
+            rows.append(trait in present)
     return np.array(gold, np.int32), np.array(wrong, bool), members
 
 
 def _excess(rows: Mask, among: Mask, wrong: Mask) -> float:
     """The chance that those of `rows` that are in `among` would fail as much more as they do."""
-    own = rows & among
-    return float(_tail(wrong[own].sum(), own.sum(), wrong[among].sum(), among.sum()))
+    inside = rows & among
+    return float(_tail(wrong[inside].sum(), inside.sum(), wrong[among].sum(), among.sum()))
 
 
 def _without(among: Mask, slices: Sequence[Mask]) -> Mask:
@@ -247,20 +248,20 @@ def _excess_within(broad: Sequence[Mask], rows: Mask, among: Mask, wrong: Mask) 
     from scipy import signal, stats
 
     strata = np.zeros(len(rows), np.int64)
-    for each in broad:
-        strata = np.unique(2 * strata + each, return_inverse=True)[1]
+    for mask in broad:
+        strata = np.unique(2 * strata + mask, return_inverse=True)[1]
     chances = np.ones(1)  # of each number of mistakes, in all strata together
-    for alike in (among & (strata == each) for each in np.unique(strata[rows & among])):
+    for alike in (among & (strata == n) for n in np.unique(strata[rows & among])):
         size, mistakes = (rows & alike).sum(), wrong[alike].sum()
         counts = np.arange(min(size, mistakes) + 1)
-        own = np.exp(stats.hypergeom.logpmf(counts, alike.sum(), mistakes, size))
-        chances = signal.convolve(chances, own)
+        stratum = np.exp(stats.hypergeom.logpmf(counts, alike.sum(), mistakes, size))
+        chances = signal.convolve(chances, stratum)
     return float(chances[wrong[rows & among].sum() :].sum())
 
 
 def _only_holds(narrow: Sequence[Mask], rows: Mask, among: Mask, wrong: Mask) -> bool:
     """Whether these rows fail more only because worse slices lie within them."""
-    worse = [each for each in narrow if wrong[each].mean() > wrong[rows].mean()]
+    worse = [mask for mask in narrow if wrong[mask].mean() > wrong[rows].mean()]
     left = _without(among, worse)
     return _excess(~left, rows, wrong) < _BESIDE <= _excess(rows, left, wrong)
 
@@ -272,31 +273,31 @@ def _with_mistakes(
     examples: dict[str, list[Mistake]] = defaultdict(list)
     roles: dict[str, list[Role]] = defaultdict(list)
     for record in (record for record in records if "explanation" in record):
-        for each in slices_of(record, slices, names):
-            if len(roles[each.name]) < _JUDGED:
+        for slice_ in slices_of(record, slices, names):
+            if len(roles[slice_.name]) < _JUDGED:
                 mistake = mistake_of(record, slices_of(record, slices, names), names)
-                examples[each.name] = [*examples[each.name], mistake][:_EXAMPLES]
-                roles[each.name] += _role(each, mistake)
-    for each in slices:
-        own = Counter(roles[each.name])
-        usual = [role for role, count in own.items() if count > own.total() / 2]
-        role: Role | None = usual[0] if usual else "goes-with" if own else None
-        yield replace(each, role=role, examples=tuple(examples[each.name]))
+                examples[slice_.name] = [*examples[slice_.name], mistake][:_EXAMPLES]
+                roles[slice_.name] += _role(slice_, mistake)
+    for slice_ in slices:
+        votes = Counter(roles[slice_.name])
+        usual = [role for role, count in votes.items() if count > votes.total() / 2]
+        role: Role | None = usual[0] if usual else "goes-with" if votes else None
+        yield replace(slice_, role=role, examples=tuple(examples[slice_.name]))
 
 
 def _role(of: Slice, mistake: Mistake) -> list[Role]:
     """Nothing if the slice has no word, or the word was not scored."""
     terms = {"word": [of.value], "bigram": [of.value, *of.value.split()]}.get(of.kind, [])
-    here = [each for each in sightings(mistake.explanation) if each.key.segment == of.place]
+    here = [seen for seen in sightings(mistake.explanation) if seen.key.segment == of.place]
     if of.kind == "negation":
-        terms = [each.key.text for each in here if NEGATION.fullmatch(each.key.text)]
-    own = [each for each in here if each.key.text in terms]
-    if not own:
+        terms = [seen.key.text for seen in here if NEGATION.fullmatch(seen.key.text)]
+    matching = [seen for seen in here if seen.key.text in terms]
+    if not matching:
         return []
-    if any(each.drives for each in own):
+    if any(seen.drives for seen in matching):
         return ["drives"]
     strongest = np.abs(mistake.explanation.scores).max()
     # Of a bigram, the model may heed one word and miss the other.
     return [
-        "ignored" if min(abs(each.score) for each in own) <= _IGNORED * strongest else "goes-with"
+        "ignored" if min(abs(s.score) for s in matching) <= _IGNORED * strongest else "goes-with"
     ]

@@ -40,33 +40,33 @@ class Sighting(NamedTuple):
 
 def sightings(explanation: Explanation) -> Iterator[Sighting]:
     """Each different word and bigram of a text. Longer units and punctuation are no terms."""
-    every = zip(explanation.units, explanation.scores.tolist(), strict=True)
+    pairs = zip(explanation.units, explanation.scores.tolist(), strict=True)
     # A bound is no value, and must not be averaged as one.
-    scored = list(itertools.compress(every, ~explanation.bounded))
+    scored = list(itertools.compress(pairs, ~explanation.bounded))
     words = {unit: units.split(unit.text, "word") for unit, _ in scored}
     marks = {u for u in words if any(units.is_punctuation(u.text[a:b]) for a, b in words[u])}
     single = {(unit.segment, unit.start, unit.end): score for unit, score in scored}
     for size in (1, 2):
-        own = [(unit, score) for unit, score in scored if len(words[unit]) == size]
-        floor = max(_ROUNDING, _LEAST_SHARE * max((score for _, score in own), default=0))
+        sized = [(unit, score) for unit, score in scored if len(words[unit]) == size]
+        floor = max(_ROUNDING, _LEAST_SHARE * max((score for _, score in sized), default=0))
         strong = []
-        for unit, score in own:
+        for unit, score in sized:
             parts = ((unit.segment, unit.start + a, unit.start + b) for a, b in words[unit])
             alone = max(single.get(part, 0) for part in parts) if size > 1 else 0
             if score >= max(floor, _BIGRAM_GAIN * alone):
                 strong.append((-score, unit))
         drivers = {unit for _, unit in sorted(strong)[:MOST_DRIVERS]}
         places = defaultdict(list)
-        for unit, score in own:
+        for unit, score in sized:
             if unit not in marks:
                 text = " ".join(unit.text.lower().split())
                 places[Key(explanation.segments[unit.segment].name, text)].append((unit, score))
-        draws = math.comb(len(own), len(drivers))
-        for key, found in places.items():
+        draws = math.comb(len(sized), len(drivers))
+        for key, uses in places.items():
             # Had the drivers been drawn at random, how often would one of them be this term?
-            chance = 1 - math.comb(len(own) - len(found), len(drivers)) / draws
-            drives = any(unit in drivers for unit, _ in found)
-            yield Sighting(key, max(score for _, score in found), drives, chance)
+            chance = 1 - math.comb(len(sized) - len(uses), len(drivers)) / draws
+            drives = any(unit in drivers for unit, _ in uses)
+            yield Sighting(key, max(score for _, score in uses), drives, chance)
 
 
 @dataclass(slots=True)
@@ -101,7 +101,7 @@ class TermCounts:
     def add(self, explanation: Explanation) -> dict[Key, float]:
         """Count one mistake, and return its drivers with their scores."""
         seen = list(sightings(explanation))
-        text = hash(tuple(" ".join(each.text.lower().split()) for each in explanation.segments))
+        text = hash(tuple(" ".join(s.text.lower().split()) for s in explanation.segments))
         for tally in (self, self.within):
             if tally is None or text in tally._texts:
                 continue
@@ -113,15 +113,15 @@ class TermCounts:
                 sums.chance += chance
                 sums.scores += score
                 sums.squares += score * score
-        return {each.key: each.score for each in seen if each.drives}
+        return {term.key: term.score for term in seen if term.drives}
 
     def terms(self) -> list[Term]:
         """Those that recur: first the ones beyond chance, then by how far they exceed it."""
         tried = sum(sums.appears >= LEAST_RECURRING for sums in self._sums.values())
-        recurring = [item for item in self._sums.items() if item[1].drives >= LEAST_RECURRING]
-        recurring.sort(key=lambda item: (item[1].chance - item[1].drives, item[0]))
-        found = [self._term(key, sums, tried) for key, sums in recurring]
-        return sorted(found, key=lambda term: not term.beyond_chance)
+        recurring = [pair for pair in self._sums.items() if pair[1].drives >= LEAST_RECURRING]
+        recurring.sort(key=lambda pair: (pair[1].chance - pair[1].drives, pair[0]))
+        terms = [self._term(key, sums, tried) for key, sums in recurring]
+        return sorted(terms, key=lambda term: not term.beyond_chance)
 
     def _term(self, key: Key, sums: _Sums, tried: int) -> Term:
         count, mean = sums.appears, sums.scores / sums.appears

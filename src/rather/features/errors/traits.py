@@ -27,18 +27,18 @@ class Trait(NamedTuple):
 
 def words_of(text: str) -> list[str]:
     """In small letters, and without punctuation."""
-    found = (text[start:end].lower() for start, end in units.split(text, "word"))
-    return [word for word in found if not units.is_punctuation(word)]
+    words = (text[start:end].lower() for start, end in units.split(text, "word"))
+    return [word for word in words if not units.is_punctuation(word)]
 
 
 def traits(record: Mapping[str, Any], labels: Sequence[str]) -> Iterator[Trait]:
     """A length is given exactly, until `within` turns it into ranges."""
     yield Trait("label", "", labels[record["gold"]])
     words = {place: words_of(text) for place, text in record["texts"].items()}
-    for place, own in words.items():
-        yield Trait("length", place, str(len(own)))
-        yield from (Trait("word", place, word) for word in own)
-        yield from (Trait("bigram", place, " ".join(pair)) for pair in itertools.pairwise(own))
+    for place, tokens in words.items():
+        yield Trait("length", place, str(len(tokens)))
+        yield from (Trait("word", place, word) for word in tokens)
+        yield from (Trait("bigram", place, " ".join(pair)) for pair in itertools.pairwise(tokens))
         if NEGATION.search(record["texts"][place]):
             yield Trait("negation", place)
     first, *others = words
@@ -59,13 +59,13 @@ def length_ranges(counts: Mapping[Trait, int]) -> set[Trait]:
     return ranges
 
 
-def within(found: Iterable[Trait], ranges: Iterable[Trait]) -> set[Trait]:
-    """`found`, with each exact length replaced by those of `ranges` that it is in."""
-    own = set(found)
-    exact = {trait.place: trait for trait in own if trait.kind == "length"}
-    for each in ranges:
-        if each.kind == "length" and each.place in exact:
-            size, edge = int(exact[each.place].value), int(each.value[1:])
-            if size <= edge if each.value[0] == "≤" else size >= edge:
-                own.add(each)
-    return own.difference(exact.values())
+def within(row_traits: Iterable[Trait], ranges: Iterable[Trait]) -> set[Trait]:
+    """`row_traits`, with each exact length replaced by those of `ranges` that it is in."""
+    present = set(row_traits)
+    exact = {trait.place: trait for trait in present if trait.kind == "length"}
+    for span in ranges:
+        if span.kind == "length" and span.place in exact:
+            size, edge = int(exact[span.place].value), int(span.value[1:])
+            if size <= edge if span.value[0] == "≤" else size >= edge:
+                present.add(span)
+    return present.difference(exact.values())

@@ -33,41 +33,41 @@ class Finding(NamedTuple):
 
 def findings(report: ErrorReport) -> list[Finding]:
     """Those that drive most mistakes first."""
-    found = [
+    drivers = [
         Finding(term, confusion.texts, confusion.predicted, confusion.gold)
         for confusion in report.confusions
         for term in confusion.terms
         if term.beyond_chance
     ]
-    told = {(each.predicted, each.term.segment, each.term.text) for each in found}
-    found += [
+    told = {(f.predicted, f.term.segment, f.term.text) for f in drivers}
+    drivers += [
         Finding(term, pull.texts, pull.predicted, None)
         for pull in report.pulls
         for term in pull.terms
         if (pull.predicted, term.segment, term.text) not in told
     ]
-    return sorted(found, key=lambda each: -each.term.drives)
+    return sorted(drivers, key=lambda finding: -finding.term.drives)
 
 
 def slice_name(trait: Trait, gold: str | None, columns: Mapping[str, str]) -> str:
     kind, place, value = trait
-    own = columns.get(place, place)
-    where = f" in {own}" if len(columns) > 1 else ""
+    column = columns.get(place, place)
+    where = f" in {column}" if len(columns) > 1 else ""
     size = f"{value[1:]} words or {'fewer' if value[:1] == '≤' else 'more'}"
     names = {
         "label": f"the gold label {value}",
         "column": f"{place} = {value}",
         "negation": f"negation{where}",
         "length": f"{size}{where}",
-        "overlap": f"{value} words of {own} in {next(iter(columns.values()), 'the first text')}",
+        "overlap": f"{value} words of {column} in {next(iter(columns.values()), 'the first text')}",
     }
     name = names.get(kind, f"“{value}”{where}")
     return name if gold is None else f"{name}, labelled {gold}"
 
 
-def slice_found(found: Slice) -> Phrase:
-    rest = "the rest" if found.gold is None else "the rest with that label"
-    word = "one of the words" if found.kind == "bigram" else "the word"
+def slice_found(group: Slice) -> Phrase:
+    rest = "the rest" if group.gold is None else "the rest with that label"
+    word = "one of the words" if group.kind == "bigram" else "the word"
     roles = {
         "drives": " The word drives these mistakes.",
         "ignored": f" The model ignores {word}: erasing it changes next to nothing.",
@@ -75,10 +75,10 @@ def slice_found(found: Slice) -> Phrase:
     }
     return (
         "Rows with ",
-        Words(label(found.name, 120), "strong"),
-        f" are wrong {share(found.error_rate)} of the time ({found.mistakes:,} of {found.rows:,}; "
-        f"{shares((found.low, found.high))}), against {share(found.rest_rate)} for {rest}."
-        + roles.get(found.role or "", ""),
+        Words(label(group.name, 120), "strong"),
+        f" are wrong {share(group.error_rate)} of the time ({group.mistakes:,} of {group.rows:,}; "
+        f"{shares((group.low, group.high))}), against {share(group.rest_rate)} for {rest}."
+        + roles.get(group.role or "", ""),
     )
 
 
@@ -156,17 +156,17 @@ def no_terms(confusion: Confusion) -> str:
 
 
 def flip(mistake: Mistake) -> Phrase:
-    found = mistake.explanation.flip
-    if found is None:
+    search = mistake.explanation.flip
+    if search is None:
         return ()
-    gold = Words(label(found.foil), "foil")
-    if found.status == "foil-already-wins":
+    gold = Words(label(search.foil), "foil")
+    if search.status == "foil-already-wins":
         return ("A tie, within rounding: nothing needs erasing to put ", gold, " ahead.")
-    if found.status == "not-found":
+    if search.status == "not-found":
         return (f"Found no erasure of up to {SMALL_ERASURE} words that puts ", gold, " ahead.")
-    units = joined(((Words(f"“{unit_label(unit)}”"),) for unit in found.units), ", ")
-    change = f"margin {number(found.margin)} → {number(found.margin_after)}"
-    caveat = " Really deleting the text does not." if found.holds is False else ""
+    units = joined(((Words(f"“{unit_label(unit)}”"),) for unit in search.units), ", ")
+    change = f"margin {number(search.margin)} → {number(search.margin_after)}"
+    caveat = " Really deleting the text does not." if search.holds is False else ""
     return ("Erasing ", *units, " puts ", gold, f" ahead ({change}).{caveat}")
 
 

@@ -86,9 +86,9 @@ class RunRow:
             for u, score in zip(e.units, e.scores.tolist(), strict=True)
         ]
         bounds = e.bounds or [None] * len(units) if e.model.server else ()
-        for own, bound in zip(units, bounds, strict=False):
-            low, high = bound or (own["score"],) * 2
-            own |= {"bounded": bound is not None, "low": low, "high": high}
+        for cells, bound in zip(units, bounds, strict=False):
+            low, high = bound or (cells["score"],) * 2
+            cells |= {"bounded": bound is not None, "low": low, "high": high}
         if per == "unit":
             yield from (row | unit for unit in units or [{}])
             return

@@ -30,7 +30,7 @@ class Pairing:
 
 
 @dataclass(frozen=True)
-class Sample:
+class ShownRow:
     line: int
     explanation: Explanation
 
@@ -49,7 +49,7 @@ class RunSummary(Result):
     problems: tuple[Recurring, ...] = ()
     doubts: tuple[Recurring, ...] = ()
     pairings: tuple[Pairing, ...] = ()
-    samples: tuple[Sample, ...] = ()
+    samples: tuple[ShownRow, ...] = ()
     notes: tuple[str, ...] = ()
     folder_warnings: tuple[str, ...] = ()
 
@@ -69,7 +69,7 @@ class RunSummary(Result):
 def summarise(folder: Folder, partial: bool, brief: bool) -> RunSummary:
     problems, doubts = Tally(), Tally()
     pairs: Counter[tuple[str, str]] = Counter()
-    samples: list[Sample] = []
+    samples: list[ShownRow] = []
     explained = 0
     for record in folder.records(partial=partial):
         if (stored := stored_explanation(record)) is None:
@@ -81,7 +81,7 @@ def summarise(folder: Folder, partial: bool, brief: bool) -> RunSummary:
         if not brief:
             pairs[stored["fact"], stored["foil"]] += 1
             if len(samples) < _SAMPLES:
-                samples.append(Sample(record["line"], Explanation.from_dict(stored)))
+                samples.append(ShownRow(record["line"], Explanation.from_dict(stored)))
     manifest = folder.manifest
     commonest = [pair for pair, _ in pairs.most_common(_SHOWN)]
     return RunSummary(
@@ -141,25 +141,25 @@ def _sections(summary: RunSummary) -> Iterator[doc.Section]:
     if pairings := summary.pairings:
         rows = [
             (
-                f"{each.rows:,}",
-                label(each.fact, 30),
-                label(each.foil, 30),
-                number(each.mean_margin, 1),
-                ", ".join(f"{label(text, 30)} ({count:,})" for text, count in each.strongest),
+                f"{pairing.rows:,}",
+                label(pairing.fact, 30),
+                label(pairing.foil, 30),
+                number(pairing.mean_margin, 1),
+                ", ".join(f"{label(text, 30)} ({count:,})" for text, count in pairing.strongest),
             )
-            for each in pairings
+            for pairing in pairings
         ]
         header = "rows", "fact", "rather than", "mean margin", "most often the highest score"
-        title = _title("Facts and foils", sum(each.rows for each in pairings), summary.explained)
+        title = _title("Facts and foils", sum(pair.rows for pair in pairings), summary.explained)
         yield doc.Section(title, [doc.Table(header, rows, (1, 2, 4))])
     if problems := summary.problems:
-        title = _title("Bad rows", sum(each.rows for each in problems), summary.bad)
+        title = _title("Bad rows", sum(problem.rows for problem in problems), summary.bad)
         yield doc.Section(title, [_recurring(problems, "first reason")])
     if summary.doubts:
         yield doc.Section("Warnings", [_recurring(summary.doubts, "first warning")])
     if samples := summary.samples:
         sides = wording.sides(replace(samples[0].explanation, fact="the fact", foil="the foil"))
-        cards = [example(each.explanation, f"line {each.line}") for each in samples]
+        cards = [example(sample.explanation, f"line {sample.line}") for sample in samples]
         title = f"The first {len(samples)} of {summary.explained:,} explanations"
         legend = doc.Legend(sides, "each row has its own scale")
         yield doc.Section(title, [legend, *cards], in_terminal=False)
@@ -173,9 +173,9 @@ def _title(name: str, shown: int, rows: int) -> str:
 
 def _recurring(messages: Sequence[Recurring], what: str) -> doc.Table:
     rows = []
-    for each in messages:
-        more = "…" if each.rows > len(each.lines) else ""
-        rows.append((f"{each.rows:,}", ", ".join(map(str, each.lines)) + more, each.text))
+    for message in messages:
+        more = "…" if message.rows > len(message.lines) else ""
+        rows.append((f"{message.rows:,}", ", ".join(map(str, message.lines)) + more, message.text))
     return doc.Table(("rows", "lines", what), rows, (1, 2))
 
 

@@ -27,7 +27,7 @@ from rather.jobs import PART_SIZE, Item, Record
 from rather.loading import ModelSource
 from rather.rows.jobs import open_job
 from rather.rows.pipeline import Rows
-from rather.rows.witness import Gap, Row, decision_gaps
+from rather.rows.witness import Row, RowGap, decision_gaps
 from rather.tables.documents import documents_in_cell
 from rather.tables.examples import MAX_LABELS, Example, Examples, read_examples, with_rivals
 from rather.tables.labels import LabelMap, map_labels
@@ -143,12 +143,12 @@ def run(
 
 
 def _label_map(
-    examples: Examples, sides: Sequence[str], own: Sequence[str], labels: Labels | None
+    examples: Examples, sides: Sequence[str], classes: Sequence[str], labels: Labels | None
 ) -> LabelMap | None:
     """What the fact and foil columns mean, unless they simply hold the model's names."""
-    if not own and labels is not None:
+    if not classes and labels is not None:
         raise RatherError("This model has no labels. Leave `labels` out, or add a `template`.")
-    if not own or not sides:
+    if not classes or not sides:
         return None
     counts: Counter[str] = Counter()
     for cell in _cells(examples, sides):
@@ -158,11 +158,11 @@ def _label_map(
     if labels is None and not any(map(_NUMBER.fullmatch, counts)):
         return None
     named = (examples.table.class_names.get(examples.roles[side]) for side in sides)
-    return map_labels(counts, own, labels, next(filter(None, named), ()))
+    return map_labels(counts, classes, labels, next(filter(None, named), ()))
 
 
 def _cells(examples: Examples, sides: Sequence[str]) -> Iterator[str]:
-    cells = (getattr(each, side) for each in examples if not each.problem for side in sides)
+    cells = (getattr(row, side) for row in examples if not row.problem for side in sides)
     return (cell for cell in cells if isinstance(cell, str))
 
 
@@ -193,6 +193,6 @@ def _explain(model: "Model", rows: list[Any], options: Mapping[str, Any]) -> Ite
     return questions.batch(model.explain_questions).map(lambda e: {"explanation": e}).records()
 
 
-def _gaps(model: "Model", rows: Sequence[Row], options: Mapping[str, Any]) -> list[Gap]:
+def _gaps(model: "Model", rows: Sequence[Row], options: Mapping[str, Any]) -> list[RowGap]:
     decisions = model.decide([Question.of(**options, **asked) for asked, _ in rows])
     return list(decision_gaps(model, decisions, [record for _, record in rows]))
