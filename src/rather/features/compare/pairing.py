@@ -39,7 +39,7 @@ def by_swapping(
         question = Question.of(example.input, prefix=example.prefix)
         texts, direction = swapper.swapped(question.texts)
         edited = question.with_texts(texts)
-        template = pair_on and example.row.text(pair_on)
+        template = pair_on and (example.row.text(pair_on) or "").strip()
         twin = replace(example, input=edited.input, prefix=edited.prefix)
         frame = template or swapper.template(question.texts)
         yield direction and Counterparts(example, twin, direction, frame)

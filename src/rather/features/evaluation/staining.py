@@ -194,7 +194,7 @@ def _digests(folder: Path) -> list[str]:
 
 def _two_words(words: str | Sequence[str]) -> tuple[str, str]:
     given = [word.strip() for word in (words.split(",") if isinstance(words, str) else words)]
-    if len({word.casefold() for word in given}) != 2 or any(
+    if not len(given) == len({word.casefold() for word in given}) == 2 or any(
         units.split(word, "word") != [(0, len(word))] for word in given
     ):
         raise RatherError("`stains` must be two different single words, such as Indeed,Though.")
