@@ -55,6 +55,7 @@ def test_a_tight_group_is_whole_where_clusters_cut_it(tmp_path):
     assert all(set(target.group_of(foil).foils) == planted.GROUPS[0] for foil in planted.GROUPS[0])
 
 
+@pytest.mark.slow
 def test_the_report_equals_one_explanation_at_a_time(tmp_path):
     model, texts = planted.language_model(), ["a good dog", "the cat is here", "stop the red dog"]
     target = rather.cluster(model, [f"{text} she" for text in texts], tmp_path, **SMALL)["she"]
@@ -113,17 +114,17 @@ def test_foils_are_frequent_words_then_the_vocabulary_and_never_the_fact(tmp_pat
 
 def test_a_stopped_job_resumes_and_other_clusters_explain_nothing(tmp_path, monkeypatch, cli):
     whole, model, calls = small(tmp_path / "whole"), planted.language_model(), []
-    explain = model.explain_foils
+    explain = model.explain_against
 
     def stopping(*arguments, **options):
-        if len(arguments[2]) > 1:  # the first look at the options has one foil
+        if len(arguments[1]) > 1:  # the first look at the options has one foil
             calls.append(arguments)
         if len(calls) == 8:
             calls.append("stopped")
             raise KeyboardInterrupt
         return explain(*arguments, **options)
 
-    monkeypatch.setattr(model, "explain_foils", stopping)
+    monkeypatch.setattr(model, "explain_against", stopping)
     with pytest.raises(KeyboardInterrupt):
         small(tmp_path / "cut", model)
     assert "unfinished" in cli("show", tmp_path / "cut").err
@@ -135,6 +136,7 @@ def test_a_stopped_job_resumes_and_other_clusters_explain_nothing(tmp_path, monk
         small(tmp_path / "cut", seed=1)
 
 
+@pytest.mark.slow
 def test_on_ray(tmp_path, monkeypatch, ray_home):
     monkeypatch.setenv("HOME", ray_home)
     pytest.importorskip("ray")

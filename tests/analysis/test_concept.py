@@ -91,7 +91,7 @@ def test_a_second_concept_costs_no_pass_over_the_data():
     rather.concept(model, ROWS, "negation", **QUICK)
     network.bert.register_forward_hook(lambda _, __, out: passes.append(len(out[0])))
     rather.concept(model, ROWS, pattern="dog", segment="hypothesis", **QUICK)
-    assert sum(passes) == 3  # the checks on the layer
+    assert sum(passes) == 3 + 8  # the checks on the layer, and on some stored states
 
 
 def test_a_partial_input_model_sees_one_text_and_is_matched_by_name(model):

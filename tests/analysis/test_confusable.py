@@ -70,7 +70,7 @@ def test_a_line_past_the_models_limit_is_read_in_overlapping_rows(architecture):
     ids = tokenizer(" ".join(words)).input_ids
     known = tiny.model(architecture, "causal-lm").backend.vocabulary()
     asked = {word: known.words()[word] for word in ("dog", "cat", "the")}
-    (found,) = known.predictions([" ".join(words)], asked)
+    (found,) = known.predictions([" ".join(words)], asked, bos=False)
     assert found.positions == len(found.true) == len(ids) - 1
     start = ids[: len(ids) - 300]
     with torch.no_grad():
@@ -106,7 +106,7 @@ def test_the_examples_are_real_and_run_accepts_them(cli, tmp_path):
         ("causal-lm", ["zzz", "dog"], {}, "fewer than two"),
         ("causal-lm", ["zzz"], {}, "fewer than two"),
         ("causal-lm", LINES, {"vocabulary": 10**6}, "at most 10,000"),
-        ("causal-lm", LINES, {"chat": True}, "running text"),
+        ("causal-lm", LINES, {"chat": True}, "not for confusable"),
         ("causal-lm", LINES, {"export": "pairs.doc"}, ".jsonl"),
     ],
 )
@@ -119,15 +119,18 @@ def test_wikitext_is_joined_up_with_a_note():
     raw = 'A guest @-@ star ( 1 @,@ 000 ) said " Teddy \'s Story . " , at 5 % ; a .5 win .'
     assert detokenised(raw) == 'A guest-star (1,000) said "Teddy\'s Story.", at 5%; a .5 win.'
     notes = []
-    assert list(Corpus([" = = Life = = ", raw], None, notes.append)) == ["Life", detokenised(raw)]
+    assert list(Corpus([" = = Life = = ", raw], None, {"note": notes.append})) == [
+        "Life",
+        detokenised(raw),
+    ]
     assert "`detokenise=False`" in notes[-1]
-    assert list(Corpus([raw], False, notes.append)) == [raw]
-    assert list(Corpus(["as , written"], None, notes.append)) == ["as , written"]
+    assert list(Corpus([raw], False, {"note": notes.append})) == [raw]
+    assert list(Corpus(["as , written"], None, {"note": notes.append})) == ["as , written"]
 
 
 def test_a_context_ends_just_before_the_whole_word():
     lines = ["then the hen said he left", "so he's (he) He", "he", "a b c d, e f he", "x\ny z he"]
-    found = Corpus(lines * 2, None, print).contexts(["he"], 9, least=2, most=3, seed=0)
+    found = Corpus(lines * 2, None, {}).contexts(["he"], 9, least=2, most=3, seed=0)
     assert sorted(found["he"]) == ["e f", "the hen said", "y z"]
 
 

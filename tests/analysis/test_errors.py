@@ -69,6 +69,7 @@ def test_flips_are_real_and_only_the_unmoved_are_suspects(out):
             assert flip.margin_after == pytest.approx(np.log(fact / foil))
 
 
+@pytest.mark.slow
 def test_the_folder_reopens_without_torch(out, tmp_path):
     report = read_errors(out)
     report.save(tmp_path / "report.json")
@@ -116,7 +117,7 @@ def test_a_wrong_order_is_warned_of_before_anything_is_explained(tmp_path):
     fix = "0=food,1=sport,2=money"
     assert f"`labels='{fix}'`" in heard[0]
     assert f"`labels='{fix}'`" in report.warnings[0]
-    assert "'0' → 'sport'" in notes[-1]
+    assert "'0' → 'sport'" in notes[-2]
     assert "0 → sport, 1 → money, 2 → food" in str(report)
     with pytest.warns(UserWarning, match="another order"):
         rather.errors(planted.model(), rows, tmp_path / "wrong")
@@ -136,6 +137,7 @@ def test_nameless_labels_take_the_users_names(labels, tmp_path):
     assert (explanation.fact, explanation.foil, explanation.flip.foil) == ("money", *["sport"] * 2)
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_report(tmp_path):
     stop = True
 
@@ -209,7 +211,7 @@ def test_no_mistakes(tmp_path):
     [
         ({"segment": "text_pair"}, "Unknown segment"),
         ({"erase": "mask"}, "cannot erase"),
-        ({"method": "gradient-norm"}, "Leave `method` out"),
+        ({"method": "gradient-norm"}, "`method` is not for errors"),
         ({"budget": 9, "ngrams": 2}, "`ngrams` or `budget`"),
         ({"label_column": ""}, "no label column"),
         ({"ngram": 2}, "Unknown option"),

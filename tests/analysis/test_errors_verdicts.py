@@ -88,6 +88,7 @@ def test_a_length_does_not_absorb_the_words_that_cause_it(harmless):
     assert harmless or "≥15" not in found
 
 
+@pytest.mark.slow
 def test_words_and_lengths_are_told_apart_over_seeds():
     assert all(map(audit_guards.words_are_not_absorbed_by_length, range(2)))
     assert all(map(audit_guards.long_rows_fail_by_length_alone, range(2)))

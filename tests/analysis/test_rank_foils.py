@@ -152,7 +152,7 @@ def test_long_and_bad_rows_are_counted():
         ({"input": TEXT, "words": " ,"}, "one or more words"),
         ({"input": TEXT, "pattern": "("}, "no regular expression"),
         ({"input": TEXT, "erase": "zero"}, "need a factor"),
-        ({"input": TEXT, "span": "she", "method": "erasure"}, "option of explain"),
+        ({"input": TEXT, "span": "she", "method": "shapley"}, "not for rank_foils"),
         ({"input": TEXT, "span": "she", "foils": "neutral"}, "must be a list"),
         ({"data": ROWS, "foils": ["nuetral"]}, "Did you mean"),
     ],

@@ -17,6 +17,7 @@ from rather.features.errors.job import read_errors
 from tests.analysis import planted
 
 
+@pytest.mark.slow
 def test_rates_over_seeds():
     assert all(audit_guards.slice_is_in_the_top_three(seed) for seed in range(4))
     assert not any(audit_guards.any_slice_is_clear(seed) for seed in range(4))
@@ -24,6 +25,7 @@ def test_rates_over_seeds():
     assert sum(audit_guards.any_gap_is_clear(seed, 0) for seed in range(40)) <= 2
 
 
+@pytest.mark.slow
 def test_a_blind_spot_is_the_models_and_not_the_labels(tmp_path):
     rng = random.Random(0)
 

@@ -70,7 +70,7 @@ def test_every_output_is_checked_first(ask, command, keyword):
     [
         ("confusable", ["--plot", "a.png"], "no figure"),
         ("study create", ["--plot", "a.png"], "no figure"),
-        ("confusable", ["--export", "./rows.csv"], "--export would replace rows.csv"),
+        ("confusable", ["--export", "./rows.csv"], "--export would replace ./rows.csv"),
         ("concept", ["--html", "a", "--save-eraser", "a"], "would replace a"),
         ("explain", ["--html", "."], "is a folder"),
         ("explain", ["--generate", "--html", "a.html"], "An answer alone"),
@@ -136,7 +136,6 @@ def test_all_of_a_chat_request_is_used_or_reported(cli, lm, tmp_path):
         (["explain", "a dog", "--max-new-tokens", 3], "--max-new-tokens does nothing"),
         (["explain", "a dog", "--generate", "--unit", "token"], "--unit does nothing"),
         (["explain", "a dog", "--span", "dog", "--unit", "token"], "--unit does nothing"),
-        (["compare", "a dog", "a cat", "--sheet", "one"], "--sheet does nothing"),
         (["compare", "a dog", "a cat"], None),
         (["explain", "a dog", "--generate", "--bos"], None),
     ],

@@ -136,6 +136,7 @@ def test_a_mistake_is_one_line_and_exit_code_2(cli, nli, flags, message):
     assert "Traceback" not in ran.err
 
 
+@pytest.mark.slow
 def test_a_misspelt_model_and_no_network(tmp_path):
     class NothingHere(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
@@ -159,13 +160,14 @@ def test_a_misspelt_model_and_no_network(tmp_path):
         assert fix in line
 
 
+@pytest.mark.slow
 def test_help_and_show_import_no_torch(tmp_path):
     tiny.model("bert", "classifier").explain("a dog").save(tmp_path / "e.json")
     ran = in_a_process(
-        "import sys; from rather.cli import application; app = application()\n"
+        "import sys; from rather.cli import application\n"
         f"saved = {str(tmp_path / 'e.json')!r}\n"
         "for words in (['--help'], ['explain', '--help'], ['show', saved]):\n"
-        "    app(words, standalone_mode=False)\n"
+        "    application(words)(words, standalone_mode=False)\n"
         "sys.exit('torch' in sys.modules or 'transformers' in sys.modules)"
     )
     assert ran.returncode == 0

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+import rather
 from rather import RatherError
 from rather.features.evaluation import evidence
 from rather.features.evaluation.cases import Cases
@@ -33,7 +34,8 @@ PAIR = {"good": "The keys to it are here.", "bad": "The keys to it is here.", "e
 
 
 def read(data, architecture="gpt2", task="causal-lm", **options):
-    return Cases(tiny.model(architecture, task), data, evidence=True, **options)
+    evidence = options.pop("evidence_format", "offsets")
+    return Cases(tiny.model(architecture, task), data, evidence, options)
 
 
 def evidence_of(case):
@@ -162,4 +164,4 @@ def test_a_folder_is_read_file_by_file_up_to_the_limit(tmp_path):
 )
 def test_refusals_name_the_fix(rows, model, options, message):
     with pytest.raises(RatherError, match=message):
-        read(rows, *model, **options)
+        rather.evaluate_alignment(tiny.model(*model or ("gpt2", "causal-lm")), rows, **options)

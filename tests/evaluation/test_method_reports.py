@@ -134,6 +134,7 @@ def test_refusals_name_the_fix(options, message):
 
 
 @pytest.mark.parametrize("name", ["evaluate_alignment", "evaluate_faithfulness"])
+@pytest.mark.slow
 def test_reports_are_stored_and_shown_with_users_text_kept_harmless(name, tmp_path):
     groups = ["<script>[red]$\\frac{\x1b[2J", "組"]
     report = getattr(rather, name)(keyword_model(), reviews(group=lambda n: groups[n % 2]))

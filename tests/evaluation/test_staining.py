@@ -22,6 +22,7 @@ def base(tmp_path_factory):
     return tiny.save(tmp_path_factory.mktemp("base"), "bert", "classifier", initializer_range=0.1)
 
 
+@pytest.mark.slow
 def test_a_learnt_stain_is_recovered_and_the_model_is_kept(base, tmp_path, cli):
     state = torch.random.get_rng_state()
     result = rather.evaluate_staining(ROWS, tmp_path / "out", base=base, epochs=8, **TRAINING)
@@ -47,7 +48,7 @@ def given(monkeypatch):
         rows.extend(zip(inputs, labels, strict=True))
         return tiny.save(out, "bert", "classifier", labels=sorted(set(labels)))
 
-    monkeypatch.setattr(staining, "finetune", untrained)
+    monkeypatch.setattr("rather.models.hf.training.finetune", untrained)
     return rows
 
 

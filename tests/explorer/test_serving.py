@@ -129,5 +129,5 @@ def test_mistakes_show_before_a_model_loads(cli, tmp_path, monkeypatch):
     ]:
         ran = cli("serve", tmp_path / "absent", *arguments)
         assert ran.code == 2 and said in ran.err
-    with pytest.raises(rather.RatherError, match="option of serve"):
-        rather.serve(tmp_path / "absent", method="erasure")
+    with pytest.raises(rather.RatherError, match="not for serve"):
+        rather.serve(tmp_path / "absent", method="shapley")

@@ -55,6 +55,7 @@ def test_a_link_to_the_label_does_damage_that_the_shuffled_control_explains(enco
     assert not clear(report)
 
 
+@pytest.mark.slow
 def test_false_findings_are_rare_over_many_seeds():
     reports = [erase_concept(*planted(seed, rows=400, size=12), controls=8) for seed in range(15)]
     assert sum(len(clear(report)) for report in reports) <= 0.05 * 6 * len(reports)

@@ -15,6 +15,7 @@ def test_the_textbook_bias():
     assert str(report).splitlines()[1].startswith("The model treats the groups differently")
 
 
+@pytest.mark.slow
 def test_rates_over_seeds():
     assert sum(any_concept_gap_is_clear(seed, 1) for seed in range(20)) >= 18
     assert sum(any_concept_gap_is_clear(s, 0, link) for s in range(20) for link in (0.5, 0.8)) <= 2

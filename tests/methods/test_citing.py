@@ -76,6 +76,7 @@ def plain(kept, answer, before=""):
     return twin.log_probability(answer).item()
 
 
+@pytest.mark.slow
 def test_few_units_get_exact_mean_effects(lm):
     c = lm.cite("Is it", DOCUMENTS, "Yes. The cat is", "No", template=TEMPLATE)
     subsets = [set(each) for size in range(5) for each in itertools.combinations(range(4), size)]

@@ -30,6 +30,7 @@ def one_token_words(twin):
 
 
 @each("masked-lm", "causal-lm", "seq2seq")
+@pytest.mark.slow
 def test_many_foils_equal_the_twin(case, monkeypatch):
     question = case.question(words=3)
     twin, prefix = case.twin(question), question.get("prefix")
@@ -88,6 +89,7 @@ def test_a_classifier_with_many_labels(case, method):
 
 @each()
 @pytest.mark.parametrize("method", METHODS[:2])
+@pytest.mark.slow
 def test_a_row_in_any_batch_equals_the_row_alone(case, method):
     rng = random.Random(0)
     questions = [case.question(n, rng.randint(2, 14), long=n % 3 == 0) for n in range(5)]
@@ -155,7 +157,7 @@ def test_the_faster_kernels(architecture, onednn, monkeypatch):
     twin = Twin(*tiny.parts(architecture, "causal-lm"), "causal-lm", "the big fox")
     foils = one_token_words(twin)
     for method, expected in (
-        ("erasure", twin.erasure("dog", foils[0], "zero")),
+        ("erasure", twin.erasure("dog", foils[0], "delete")),
         ("input-x-gradient", twin.input_x_gradient("dog", foils[0])),
         ("gradient-norm", twin.gradient_norm("dog", foils[0])),
     ):
@@ -177,7 +179,7 @@ def test_erasure_computes_earlier_positions_once(monkeypatch):
     lm, question = tiny.model("gpt2", "causal-lm"), {"fact": "dog", "foil": "cat"}
     question["input"] = " ".join(tiny.WORDS[:20])
     lm.explain("the")
-    assert tokens_run(monkeypatch, lambda: list(lm.explain_many([question]))) == [20 + 20 * 21 // 2]
+    assert tokens_run(monkeypatch, lambda: list(lm.explain_many([question]))) == [20 + 19 * 20 // 2]
 
 
 def test_identical_questions_cost_one(monkeypatch):
@@ -270,6 +272,7 @@ def test_explain_many_is_lazy_and_names_the_bad_question():
 
 @pytest.mark.parametrize("erase", ["zero", "delete", "attention"])
 @pytest.mark.parametrize("architecture", ["gpt2", "llama", "mistral", "gemma2", "gemma3", "gemma4"])
+@pytest.mark.slow
 def test_a_prompt_longer_than_a_batch_or_a_window_reuses_its_prefix(
     architecture, erase, monkeypatch
 ):

@@ -85,6 +85,7 @@ def test_a_flip_is_verified_by_the_model(case):
 
 
 @given(st.integers(0, 999), st.integers(0, 5))
+@pytest.mark.slow
 def test_a_planted_word_is_found_within_sixty_passes(place, seed):
     noise = np.random.default_rng(seed).normal(0, 0.02, 1000)
     scale = weighing({f"w{n}": x for n, x in enumerate(noise)} | {f"w{place}": 4}, 0)

@@ -15,6 +15,7 @@ lengths = pytest.mark.parametrize("long", [False, True], ids=["one-token", "seve
 
 @each()
 @lengths
+@pytest.mark.slow
 def test_erasure(case, long):
     # The longer input passes the attention window of the models that have one.
     question = case.question(seed=long, words=13 if long else 4, long=long)
@@ -119,12 +120,14 @@ def test_an_integral_that_misses_says_so():
     assert "did not converge" in e.warnings[0]
 
 
-@pytest.mark.parametrize("epsilon", [1e-5, 0.1])
-def test_input_x_gradient_warns_where_it_is_zero_by_construction(epsilon):
-    lm = rather.wrap(*tiny.build("bloom", "causal-lm", layer_norm_epsilon=epsilon))
-    e = lm.explain("the big dog", "is", "are", method="input-x-gradient")
-    warned = any("size of its embeddings" in warning for warning in e.warnings)
-    assert warned == (abs(e.scores).max() < 1e-3) == (epsilon < 0.1)
+def test_input_x_gradient_is_refused_only_where_it_is_zero_by_construction():
+    def explain(epsilon):
+        lm = rather.wrap(*tiny.build("bloom", "causal-lm", layer_norm_epsilon=epsilon))
+        return lm.explain("the big dog", "is", "are", method="input-x-gradient")
+
+    assert abs(explain(0.1).scores).max() > 1e-3
+    with pytest.raises(rather.RatherError, match="zero for every word"):
+        explain(1e-5)
 
 
 @one_of_each

@@ -32,7 +32,7 @@ PEFT_TASKS = {"causal-lm": "CAUSAL_LM", "classifier": "SEQ_CLS", "seq2seq": "SEQ
 )
 def test_a_checkpoint_for_conditional_generation(case, tmp_path):
     model, question = rather.load(tiny.save(tmp_path, *case)), case.question(long=True)
-    e = model.explain(**question)
+    e = model.explain(**question, erase="zero")
     assert e.model.task == case.task
     assert not any("untrained" in warning for warning in e.warnings)
     assert_close(e.scores, case.twin(question).erasure(question["fact"], question["foil"], "zero"))

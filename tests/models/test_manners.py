@@ -121,6 +121,8 @@ def test_prompt_tuning_shifts_no_position():
     tuned = peft.get_peft_model(network, config).eval()
     twin = Twin(tuned, tokenizer, "causal-lm", "the big fox")
     e = rather.wrap(tuned, tokenizer).explain("the big fox", "quiz", "dog")
+    assert_close(e.scores, twin.erasure("quiz", "dog", "delete"))
+    e = rather.wrap(tuned, tokenizer).explain("the big fox", "quiz", "dog", erase="zero")
     assert_close(e.scores, twin.erasure("quiz", "dog", "zero"))
 
 
@@ -178,7 +180,9 @@ def test_a_new_head_in_memory_is_warned_of_until_it_is_trained(tmp_path):
 
 def test_a_decoder_is_not_erased_with_masks_by_default():
     network, _ = tiny.build("gpt2", "classifier", vocab_size=len(tiny.roberta_tokenizer()))
-    assert rather.wrap(network, tiny.roberta_tokenizer()).explain("a dog").settings.erase == "zero"
+    assert (
+        rather.wrap(network, tiny.roberta_tokenizer()).explain("a dog").settings.erase == "delete"
+    )
 
 
 def test_a_bfloat16_checkpoint_loads_in_float32_on_a_cpu(tmp_path):
@@ -288,6 +292,6 @@ def test_a_model_that_rescales_its_own_weights_does_so_once():
     case = Case("rwkv", "causal-lm")
     network, tokenizer = tiny.build(*case)
     question = case.question()
-    expected = case.twin(question).erasure(question["fact"], question["foil"], "zero")
+    expected = case.twin(question).erasure(question["fact"], question["foil"], "delete")
     for _ in range(2):
         assert_close(rather.wrap(network, tokenizer).explain(**question).scores, expected)

@@ -152,12 +152,12 @@ def test_a_translator_of_many_languages_is_told_which(kind):
     assert e.fact_probability == pytest.approx(float(expected), rel=1e-3)
 
 
-def test_an_option_that_cannot_be_used_warns(lm):
-    with pytest.warns(UserWarning, match="`method` does nothing in candidates"):
+def test_an_option_that_cannot_be_used_is_refused(lm):
+    with pytest.raises(rather.RatherError, match="`method` is not for candidates"):
         lm.candidates("the dog is", method="shapley")
-    with pytest.warns(UserWarning, match="`unit` does nothing in generate"):
+    with pytest.raises(rather.RatherError, match="`unit` is not for generate"):
         lm.generate("the dog is", 2, unit="token")
-    with pytest.warns(UserWarning, match="`score` does nothing in flip"):
+    with pytest.raises(rather.RatherError, match="`score` is not for flip"):
         lm.flip("the dog is", score="pairwise-probability")
     assert said(lm.explain("the dog is", steps=3), "`steps` does nothing")
     assert said(tiny.model("bert", "classifier").explain("a film", exact=True), "`exact` does")

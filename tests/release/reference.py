@@ -1,4 +1,4 @@
-"""Writes the reference's table of options from their groups: `python -m tests.release.reference`."""
+"""Writes the reference's table of options: `python -m tests.release.reference`."""
 
 import re
 from pathlib import Path

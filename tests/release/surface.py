@@ -1,4 +1,4 @@
-"""Lists what the docs show of the public surface: `python -m tests.release.surface`, at a release."""
+"""Lists the names that the docs show. Before a release, run `python -m tests.release.surface`."""
 
 import dataclasses
 import inspect
@@ -39,6 +39,11 @@ def shown(item):
     return name in _WORDS or item.endswith("!")
 
 
+def shown_field(name):
+    """As an attribute, or by itself."""
+    return name.islower() and bool(re.search(rf"\.{name}\b|`{name}[`(\[]", _CODE))
+
+
 def parameters(function):
     """Each with its place if it has one, and its default if that is a plain value."""
     for place, each in enumerate(inspect.signature(function).parameters.values()):
@@ -50,7 +55,13 @@ def parameters(function):
         elif each.name != "self":
             name = each.name if each.kind is each.KEYWORD_ONLY else f"{place}:{each.name}"
             required = each.default is each.empty
-            yield name + ("!" if required else "" if each.default is None else default(each))
+            yield name + (
+                "!"
+                if required
+                else ""
+                if each.default is None or callable(each.default)
+                else default(each)
+            )
 
 
 def default(parameter):
@@ -135,10 +146,10 @@ def default_of(field):
     return field.name + ("=" if field.default is dataclasses.MISSING else default(field))
 
 
-def current(listed=lambda item: True):
+def current(listed=bool, listed_field=bool):
     parts = (
         functions(),
-        sorted((n, list(i)) for n, i in classes(listed)),
+        sorted((n, list(i)) for n, i in classes(listed_field)),
         choices(),
         commands(),
         routes(),
@@ -164,5 +175,5 @@ def breaks(old, new):
 if __name__ == "__main__":
     if broken := breaks(released(), current()):
         raise SystemExit("\n".join(broken))
-    lines = (f"{name} | {' '.join(items)}\n" for name, items in current(shown).items())
+    lines = (f"{name} | {' '.join(items)}\n" for name, items in current(shown, shown_field).items())
     LISTING.write_text("".join(lines), "utf-8")

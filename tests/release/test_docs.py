@@ -101,6 +101,7 @@ def stand_ins(tmp_path_factory):
         if any("rather" in code for _, code in BLOCK.findall(page.read_text("utf-8")))
     ],
 )
+@pytest.mark.slow
 def test_the_examples_run(page, files, stand_ins, cli, tmp_path, monkeypatch):
     for folder in (files, stand_ins)[: 1 + (page.name not in PRETRAINED)]:
         shutil.copytree(folder, tmp_path, dirs_exist_ok=True)

@@ -46,6 +46,9 @@ def public_functions():
 
 @pytest.mark.parametrize("function", public_functions(), ids=lambda each: each.__qualname__)
 def test_help_and_editors_show_every_parameter(function):
-    for name, each in inspect.signature(function).parameters.items():
-        assert name == "self" or re.search(rf"\b{name}[:`]", function.__doc__), name
-        assert each.kind is not each.VAR_KEYWORD or typing.get_args(each.annotation)
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            (group,) = typing.get_args(parameter.annotation)
+            assert all(f"    {option}: " in function.__doc__ for option in group.__annotations__)
+        else:
+            assert name == "self" or re.search(rf"\b{name}[:`]", function.__doc__), name

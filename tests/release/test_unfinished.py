@@ -42,7 +42,7 @@ def test_it_resumes_after_a_new_field_a_new_setting_and_a_new_version(tmp_path):
             "\n\n\n@dataclass(frozen=True)\nclass Cand",
             "\n    extra: int = 7{}",
         ),
-        ("core/settings.py", "    ngrams: int = 1\n", "{}    extra: int = 7\n"),
+        ("core/options.py", "    method: Ann", '    extra: Annotated[int, _method(7, "")]\n{}'),
         ("jobs/folder.py", "    kind: str  #", "    VERSION = 99\n{}"),
     ]:
         text = (later / file).read_text("utf-8")
@@ -66,6 +66,7 @@ def operators(folder):
 
 
 @pytest.mark.parametrize("name", ["run", "prompted", "cluster"])
+@pytest.mark.slow
 def test_it_keeps_its_operator_and_a_new_job_records_todays(name):
     for _ in range(2):
         JOBS[name](name)

@@ -71,6 +71,7 @@ def test_missing_glyphs_are_named(monkeypatch):
     assert {"[hugging face]", "[U+597D]", "installed"} <= set(shown)
 
 
+@pytest.mark.slow
 def test_files_keep_text_as_text_and_settings_as_they_were(tmp_path):
     with matplotlib.rc_context({"svg.fonttype": "none", "text.usetex": True}):
         before = dict(matplotlib.rcParams)

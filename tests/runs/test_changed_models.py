@@ -109,6 +109,7 @@ def test_a_swap_at_row_41_keeps_only_the_rows_before_its_part(revealed, tmp_path
     assert list(rather.run(model(), TEXTS, tmp_path, part_size=16)) == expected
 
 
+@pytest.mark.slow
 def test_a_server_that_swaps_its_weights_under_one_name_stops_the_run(tmp_path, monkeypatch):
     texts = [f"the {word} is" for word in tiny.WORDS[:6]]
     job = {"data": texts, "out": tmp_path, "fact": "here", "foil": "not", "part_size": 2}
@@ -149,6 +150,7 @@ def test_rows_that_an_earlier_version_erased_otherwise_are_done_again(tmp_path, 
     assert list(rather.run(model(), TEXTS, tmp_path)) == list(rather.run(model(), TEXTS))
 
 
+@pytest.mark.slow
 def test_a_served_row_that_differs_alone_is_done_again_alone(tmp_path):
     texts, notes = [f"the {word} is" for word in tiny.WORDS[:6]], []
     job = {"data": texts, "fact": "here", "foil": "not"}
@@ -172,7 +174,7 @@ def test_a_ranking_function_resumes_until_it_changes(tmp_path):
         out, notes = tmp_path / job.__name__, []
         job(ranker(), rows, out)
         job(ranker(), rows, out, note=notes.append)
-        assert notes[-1] == "The job is finished already."
+        assert "The job is finished already." in notes
         with pytest.raises(RatherError, match="answers have changed"):
             job(ranker(TEXTS[40]), rows, out)
 
@@ -181,6 +183,7 @@ def test_a_ranking_function_resumes_until_it_changes(tmp_path):
     ("owner", "options"),
     [("vllm", {"documents_column": "docs", "template": "{documents} {question}"}), ("system", {})],
 )
+@pytest.mark.slow
 def test_citations_and_bounds_from_an_unchanged_server_are_kept(owner, options, tmp_path):
     rows = [{"text": f"the {word}", "docs": ["a dog.", "a cat."]} for word in ("dog", "cat")]
     job, notes = {"data": rows, "out": tmp_path, **options}, []

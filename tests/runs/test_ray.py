@@ -25,6 +25,7 @@ def ray(ray_home):
             yield ray, lambda: set(psutil.Process().children(recursive=True)) - before
 
 
+@pytest.mark.slow
 def test_one_of_two_workers_is_killed_and_no_row_is_lost_or_doubled(
     ray, checkpoint, table, tmp_path
 ):
@@ -66,6 +67,7 @@ def test_one_of_two_workers_is_killed_and_no_row_is_lost_or_doubled(
     assert rather.run(checkpoint, data, out, part_size=8).summary().unfinished == 0
 
 
+@pytest.mark.slow
 def test_a_model_that_differs_from_its_folder_is_refused(ray, checkpoint, tmp_path):
     model = rather.load(checkpoint)
     with torch.no_grad():

@@ -26,6 +26,7 @@ def by_length(scale=1):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_bytes(cli, checkpoint, table, parts_of, tmp_path):
     out, whole = tmp_path / "out", tmp_path / "whole"
     command = ["run", checkpoint, table(400), "--part-size", "4", "--out"]
@@ -158,7 +159,7 @@ def test_a_job_of_arrays_does_only_its_missing_parts(tmp_path):
         return (Item({}, {"input": "a", "n": n}) for n in range(10))
 
     def job():
-        with open_job("squares", by_length(), tmp_path) as runner:
+        with open_job("squares", by_length(), tmp_path, {}) as runner:
             size = {"size": 10, "part_size": 4}
             runner.run(squares, items, input_fingerprint="", settings={}, **size)
 

@@ -36,6 +36,7 @@ def test_a_run_gives_what_explain_gives(architecture, task, row, tmp_path):
     same(found, model.explain(**row, method="input-x-gradient"))
 
 
+@pytest.mark.slow
 def test_rows_come_back_in_order_with_the_bad_ones(table, tmp_path):
     model, data = tiny.model("bert", "classifier"), table(60)
     data.write_text(data.read_text() + f"long,{'dog ' * 200}\nlast,the dog\n")
@@ -92,6 +93,7 @@ def test_labels_are_the_words_of_a_template(cli, tmp_path):
     assert [(e.fact, e.foil) for e in rather.read_run(tmp_path / "out")] == [("cat", "dog")]
 
 
+@pytest.mark.slow
 def test_a_setting_that_fails_every_row_stops_and_can_be_corrected(table, tmp_path):
     model, data, out = tiny.model("bert", "classifier"), table(200), tmp_path / "out"
     with pytest.raises(RatherError, match=r"every row tried has failed.\nUnknown label 'nuetral'"):

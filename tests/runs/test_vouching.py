@@ -20,6 +20,7 @@ def model(function=lambda text: 1 / (2 + len(text))):
     return rather.wrap(lambda texts: list(map(function, texts)), labels=["a", "b"])
 
 
+@pytest.mark.slow
 def test_rows_of_a_file_that_was_edited_meanwhile_are_never_kept(tmp_path):
     data, texts = tmp_path / "data.txt", [f"row {n} {'.' * 60}" for n in range(3000)]
     data.write_text(original := "\n".join(texts))

@@ -87,6 +87,7 @@ def test_no_secret_is_stored_or_shown(vllm, cli, monkeypatch, tmp_path):
     assert not [word for word in (KEY, "hunter2", "opensesame") if word in "".join(shown)]
 
 
+@pytest.mark.slow
 def test_a_dying_server_loses_nothing_and_another_model_is_refused(vllm, tmp_path):
     job = {"data": ROWS, "out": tmp_path, "fact": "here", "foil": "not", "part_size": 2}
     served = rather.connect(vllm.url)

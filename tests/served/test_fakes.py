@@ -28,6 +28,7 @@ def local():
         {"input": "the dog is here", "unit": "token"},
     ],
 )
+@pytest.mark.slow
 def test_exact_servers_equal_the_local_model(exact, local, question):
     ours, expected = (
         rather.connect(exact.url).explain(**question),
@@ -68,6 +69,7 @@ class TestTheContract(Contract):
         return model, CHAT, *(each.text for each in model.candidates(CHAT, 2))
 
 
+@pytest.mark.slow
 def test_every_bound_contains_the_exact_score(chat_api):
     chat_api.network, tokenizer = tiny.build("llama", "causal-lm", initializer_range=0.8)
     local = rather.wrap(chat_api.network, tokenizer)

@@ -53,6 +53,7 @@ def test_a_part_of_a_key_is_hidden_and_other_words_are_not():
 
 
 @pytest.mark.parametrize("spell", [str, lambda path: unquote(path).replace("/", "\\/")])
+@pytest.mark.slow
 def test_an_echoed_key_reaches_no_output(vllm, cli, caplog, tmp_path, spell):
     def echo(handler, body):
         if len(body["prompt"]) > 15:

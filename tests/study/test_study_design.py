@@ -24,6 +24,7 @@ def texts(study):
     return [item.context.segments[0].text for item in study.items]
 
 
+@pytest.mark.slow
 def test_twins_are_balanced_by_the_models_real_choices(study, lm):
     margins = [
         lm.explain(text, item.fact, item.foil).margin
@@ -135,6 +136,7 @@ def test_a_colour_that_gives_the_answer_away_is_reported(tmp_path):
     assert not hidden.warnings
 
 
+@pytest.mark.slow
 def test_every_source_gives_the_same_items(lm, tmp_path):
     rows = scripted.rows(100)
     examples = tuple(Context(**row) for row in rows)
@@ -178,6 +180,7 @@ def test_bad_options_are_refused(lm, tmp_path, options, message):
         rather.study.create(lm, scripted.rows(10), tmp_path, **options)
 
 
+@pytest.mark.slow
 def test_the_command_makes_a_study_and_replaces_only_one_without_responses(cli, tmp_path):
     model = tiny.save(tmp_path / "model", "gpt2", "causal-lm")
     data, out = tmp_path / "rows.jsonl", tmp_path / "out"

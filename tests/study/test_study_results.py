@@ -22,6 +22,7 @@ def holds(estimate, truth):
     return estimate.low <= truth <= estimate.high
 
 
+@pytest.mark.slow
 def test_a_planted_effect_is_recovered(resized):
     study = resized(200)
     results = analyse(study, scripted.answers(study, scripted.with_accuracy(study, RATES)))
@@ -74,6 +75,7 @@ def coverage(links, trials, runs):
     return np.mean(hits, 0)
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth_where_naive_ones_do_not():
     share, gain, naive = coverage(200, 20, 150)
     assert 0.91 <= share <= 0.995 and 0.91 <= gain <= 0.995
@@ -109,6 +111,7 @@ def test_few_or_unanimous_responses_promise_little(study):
     assert "–" in str(first) and first.plot().axes
 
 
+@pytest.mark.slow
 def test_the_command_prints_draws_and_exports(study, tmp_path, cli):
     study = replace(study, items=tuple(replace(i, group="=1+1<b>") for i in study.items))
     store.create(folder := tmp_path / "study", study)

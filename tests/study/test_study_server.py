@@ -180,6 +180,7 @@ def server(folder, links):
             process.kill()
 
 
+@pytest.mark.slow
 def test_fifty_links_at_once_and_a_killed_server_lose_nothing(resized, tmp_path):
     store.create(tmp_path, resized(50, trials=10))
     acknowledged, lock = {}, threading.Lock()

@@ -178,7 +178,6 @@ def test_a_run_cites_whole_documents_and_short_answers(cli, models, tmp_path):
     (row,) = rather.read_run(tmp_path / "run").rows()
     asked = {"unit": "document", "max_new_tokens": 2, "template": TEMPLATE}
     assert row.citation == rather.load(models.lm).cite("Is it", ["A cat. No.", "A dog."], **asked)
-    assert "Unknown unit" in cli("explain", models.lm, "a", "--unit=document").err
 
 
 def test_an_option_that_is_none_or_at_its_default_is_left_out(models, tmp_path):

@@ -8,7 +8,7 @@ import functools
 import inspect
 import numbers
 import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import (
     Annotated,
     Any,
@@ -289,14 +289,16 @@ def choices_of(annotation: object) -> tuple[str, ...]:
     return tuple(choice for member in get_args(annotation) for choice in choices_of(member))
 
 
-def checked(group: type, options: Mapping[str, Any], call: str = "this call") -> dict[str, Any]:
+def checked(
+    group: type, options: Mapping[str, Any], call: str = "this call", others: Iterable[str] = ()
+) -> dict[str, Any]:
     """`options`, validated. One that is None, or another group's at its default, was not given."""
-    fields, others = fields_of(group), fields_of(Everything)
+    fields, known = fields_of(group), fields_of(Everything)
     given = {name: value for name, value in options.items() if value is not None}
     for name in [name for name in given if name not in fields]:
-        if name not in others:
-            raise unknown("option", name, fields)
-        if given.pop(name) != others[name].default:
+        if name not in known:
+            raise unknown("option", name, [*others, *fields])
+        if given.pop(name) != known[name].default:
             raise RatherError(f"`{name}` is not for {call}. Leave it out.")
     try:
         valid = model_of(group).model_validate(given)
@@ -326,7 +328,8 @@ def takes_options(call: Call) -> Call:
     @functools.wraps(call)
     def checking(*arguments: Any, **keywords: Any) -> Any:
         named = {name: keywords.pop(name) for name in keywords.keys() & params.keys() - {"options"}}
-        return call(*arguments, **named, **checked(group, keywords, call.__name__))
+        others = (name for name in params if name not in ("self", "options"))
+        return call(*arguments, **named, **checked(group, keywords, call.__name__, others))
 
     lines = (f"{name}: {field.description}" for name, field in fields_of(group).items())
     checking.__doc__ = f"{inspect.getdoc(call)}\n{textwrap.indent(chr(10).join(lines), '    ')}"
