@@ -34,8 +34,11 @@ def test_one_of_two_workers_is_killed_and_no_row_is_lost_or_doubled(
 
     def load():
         import time
+        import traceback
 
         def in_the_middle_of_a_part(*_):
+            if all(frame.name != "_records" for frame in traceback.extract_stack()):
+                return  # a job first asks one worker about the model
             (working / str(os.getpid())).touch()
             for _ in range(1200):
                 if len(list(working.iterdir())) > 1:
