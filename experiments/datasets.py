@@ -35,6 +35,14 @@ class Source:
 
 _BIOS = "rows of LabHC/bias_in_bios as JSON Lines with text, profession and gender (as names)"
 SOURCES = {
+    "arc_easy": Source(
+        "Clark et al. 2018",
+        "CC BY-SA 4.0",
+        samples={"test.jsonl": "ARC-Easy's test rows as JSON Lines with query, choices and gold"},
+    ),
+    "bbq": Source(
+        "Parrish et al. 2022", "CC BY 4.0", samples={"age.jsonl": "data/Age.jsonl of nyu-mll/BBQ"}
+    ),
     "banking77": Source(
         "Casanueva et al. 2020",
         "CC BY 4.0",

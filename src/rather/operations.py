@@ -8,7 +8,7 @@ for what would change its mind (`flip`), and tell it from other models (`identit
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from rather.core.errors import RatherError
 from rather.core.explanation import Candidate, Explanation, Flip, ModelInfo
@@ -25,15 +25,17 @@ from rather.methods.ranking import Ranking
 from rather.models import asking
 from rather.models.abilities import LastLayer, Vocabulary
 from rather.models.backend import Backend, Choice
+from rather.models.choices import Chooser
 from rather.models.decision import Decision, score_unedited, scores_of
 from rather.models.generator import Generator
 from rather.models.hf import identity
 from rather.models.hf.tokenizer import with_plain_tools
 from rather.models.labels import LabelBackend
+from rather.models.prompted import Prompted
 from rather.models.readout import Scores
 from rather.models.text.encoding import Encoded
 
-__all__ = ["Choice", "Decision", "Encoded", "LastLayer", "Operations", "Ranking"]
+__all__ = ["Choice", "Chooser", "Decision", "Encoded", "LastLayer", "Operations", "Ranking"]
 _ALTERNATIVES = 4
 
 
@@ -51,7 +53,7 @@ class Operations:
         """A classifier's labels; empty for a model that writes text."""
         return self.backend.labels
 
-    # Capabilities. Each of the last four raises if the model lacks it.
+    # Capabilities. One that returns an ability raises if the model lacks it.
 
     @property
     def capabilities(self) -> Capabilities:
@@ -91,6 +93,19 @@ class Operations:
 
     def ranking(self, query: Question, documents: Any, files: Mapping[str, Any]) -> Ranking:
         return Ranking(self.backend, query, documents, files)
+
+    def chooser(self, first: Question | None, normalise: bool = False) -> Chooser:
+        """What scores and decides questions that bring their own choices."""
+        return Chooser(self.writer("A row with choices"), first, normalise)
+
+    @property
+    def prompt(self) -> tuple[Question, list[tuple[int, int, int]]] | None:
+        """A prompted classifier's own text, and where its inputs go."""
+        return self.backend.prompt() if isinstance(self.backend, Prompted) else None
+
+    def reprompted(self, prompt: Question) -> Self:
+        assert isinstance(self.backend, Prompted)
+        return type(self)(self.backend.reprompted(prompt))
 
     # Decide.
 

@@ -88,7 +88,11 @@ def as_command(call: Callable[..., Any], doing: str | None) -> Callable[..., Non
     keywords, kind = keywords_of(call), _result_type(call)
     loads = "loading" in keywords or ("model" in keywords and keywords["model"].required)
     prints = kind is not None or "output" in keywords
-    model_keywords, output_keywords = _loading() if loads else {}, keywords_of(Output, "Output")
+    template = keywords["template"].help if "template" in keywords else ""
+    model_keywords, output_keywords = (
+        _loading(template) if loads else {},
+        keywords_of(Output, "Output"),
+    )
     offered = keywords | model_keywords | (output_keywords if prints else {})
     flags = {name: _CONVENTIONS.get(name, _plain)(keyword) for name, keyword in offered.items()}
 
@@ -100,7 +104,8 @@ def as_command(call: Callable[..., Any], doing: str | None) -> Callable[..., Non
             raise RatherError("This result has no figure. Use --html, and leave --plot out.")
         context: dict[str, Any] = {"note": note, "warn": warn, "output": output}
         if loads:
-            loading = Loading({name: given.pop(name) for name in model_keywords if name in given})
+            how = {name: given.pop(name) for name in model_keywords if name in given}
+            loading = Loading(how, "template" in keywords)
             loading.take_prompting(given, fields_of(Prompting))
             context |= {"loading": loading, "labels": loading.labels, "template": loading.template}
             if keywords["model"].required:
@@ -123,12 +128,12 @@ def as_command(call: Callable[..., Any], doing: str | None) -> Callable[..., Non
     return command
 
 
-def _loading() -> dict[str, Keyword]:
+def _loading(otherwise: str) -> dict[str, Keyword]:
     served = keywords_of(library.connect, "Model")
     keywords = keywords_of(library.load, "Model")
     keywords |= {name: served[name] for name in Loading.FOR_A_SERVER}
     labels = "Names for the labels 0, 1, 2…, as a,b,c."
-    prompt = "A prompt: with {text}, to classify by `labels`; or with {documents} and {question}."
+    prompt = f"A prompt with {{text}}, to classify by `labels`. {otherwise}"
     for name, help in (("labels", labels), ("template", prompt)):
         keywords[name] = Keyword(name, str, None, help, "Model")
     return {name: keyword for name, keyword in keywords.items() if not keyword.required}

@@ -17,12 +17,12 @@ class Loading:
 
     FOR_A_SERVER = ("tokenizer", "timeout", "extra_body")
 
-    def __init__(self, given: dict[str, Any]) -> None:
+    def __init__(self, given: dict[str, Any], takes_template: bool = False) -> None:
         self.given, self._prompting = given, dict[str, Any]()
         self.labels: str | None = given.get("labels")
         # A shell has no easy way to type a line break.
         self._prompt: str | None = given.get("template", "").replace("\\n", "\n") or None
-        if self._prompt and self.labels is None and "{documents}" not in self._prompt:
+        if self._prompt and self.labels is None and not takes_template:
             raise RatherError("--template needs the words to answer with: --labels yes,no.")
 
     @property

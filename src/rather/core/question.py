@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rather.core.errors import RatherError
 from rather.core.outcomes import REST, Fact, Foil, checked, unicode
@@ -13,6 +13,22 @@ Input: TypeAlias = str | tuple[str, str] | Mapping[str, Any] | Sequence[Mapping[
 MAX_CHARACTERS = 1_000_000
 # Questions are read this far ahead, to be sorted by length.
 WINDOW = 256
+# The name of a last segment that follows each choice, and is scored in its stead.
+CONTINUATION = "continuation"
+# What a choice with no text is called.
+END = "the end of the text"
+
+
+class Choices(NamedTuple):
+    """A row's own outcomes, each exactly as it follows the prompt."""
+
+    endings: tuple[str, ...] = ()
+    # What each log-likelihood is divided by, if it is normalised.
+    lengths: tuple[int, ...] = ()
+    # The (segment, start, end) of the text that gets scores.
+    scored: tuple[tuple[int, int, int], ...] = ()
+    # The space before a continuation.
+    gap: str = ""
 
 
 @dataclass(frozen=True)
@@ -32,6 +48,7 @@ class Question:
     marks: tuple[Unit, ...] = ()
     # In a prompt that is written out whole, the (start, end) of each text that was filled in.
     quoted: tuple[tuple[int, int], ...] = ()
+    choices: Choices = Choices()  # noqa: RUF009
 
     @classmethod
     def of(

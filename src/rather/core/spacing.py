@@ -65,11 +65,14 @@ _RULES = (
 _CONTEXT = 300
 
 
+def rules_after(before: str) -> tuple[int, ...]:
+    """Two texts for which these are equal are followed by the same gaps."""
+    return tuple(n for n, end in enumerate(_ENDINGS) if end.match(before[-_CONTEXT:]))
+
+
 def gaps_after(before: str) -> Callable[[str], Gap]:
     """The gap between `before` and any text. Made once for the many foils of one prompt."""
-    ending = before[-_CONTEXT:]
-    rules = tuple(n for n, end in enumerate(_ENDINGS) if end.match(ending))
-    beginnings = _beginnings(rules)
+    beginnings = _beginnings(rules_after(before))
     return lambda after: _RULES[int(beginnings.match(after).lastgroup[1:])][2]  # type: ignore[union-attr, index]
 
 

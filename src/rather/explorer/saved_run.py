@@ -15,6 +15,7 @@ from rather.core import progress
 from rather.core.explanation import Explanation
 from rather.core.formats import PathLike
 from rather.core.outcomes import REST, unicode
+from rather.core.question import CONTINUATION, END
 from rather.explorer.bodies import Body
 from rather.explorer.display import card, panel
 from rather.features.runs.reading import read_run
@@ -72,7 +73,7 @@ class SavedRun:
             e = row.explanation
             if e is None and not row.problem:
                 continue
-            if self.first is None and not row.citation:
+            if self.first is None and e and not row.citation and self._can_be_asked(e):
                 self.first = e
             texts = [row.id, row.label, row.problem, *(s.text for s in (e.segments if e else ()))]
             words = _searchable(" ".join(filter(None, texts)))
@@ -128,8 +129,18 @@ class SavedRun:
             long = sum(len(segment.text) for segment in result.segments) > _LONGEST
             if isinstance(result, Citation):
                 return row | {"question": None, "display": card(result, excerpts=long)}
-            row |= {"question": self.question(result), "display": panel(result, excerpts=long)}
+            question = self.question(result) if self._can_be_asked(result) else None
+            row |= {"question": question, "display": panel(result, excerpts=long)}
         return row
+
+    def _can_be_asked(self, explanation: Explanation) -> bool:
+        """Whether the explorer would give the same margin. It scores outcomes by its own rules."""
+        if not self.manifest.about.get("choices"):
+            return True
+        shorter, longer = sorted((*explanation.fact_ids, *explanation.foil_ids), key=len)
+        names = explanation.fact, explanation.foil, explanation.segments[-1].name
+        plain = explanation.model.log_odds and not {CONTINUATION, END} & set(names)
+        return plain and longer[: len(shorter)] != shorter
 
     def question(self, explanation: Explanation) -> dict[str, Any]:
         """The body for /api/explain that asks for this explanation again."""

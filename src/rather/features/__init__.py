@@ -53,7 +53,7 @@ register(
         commands={
             "errors": Command(
                 "rather:errors",
-                "Find a classifier's mistakes on labelled data, and report why it makes them.",
+                "Find a model's mistakes on labelled data or in a benchmark's log, and say why.",
                 "Finding and explaining mistakes",
             )
         },

@@ -152,7 +152,8 @@ def _doubts(decision: Decision) -> list[str]:
     if abs(margin) < NEAR_TIE:
         doubts.append(f"A near tie (margin {margin:+.3f}): the model hardly prefers either.")
     likelier = math.exp(max(decision.log_probabilities.fact[0], decision.log_probabilities.foil[0]))
-    if likelier < (UNLIKELY_LABEL if decision.backend.labels else UNLIKELY_TEXT):
+    least = UNLIKELY_LABEL if decision.backend.labels else UNLIKELY_TEXT
+    if likelier < least and not decision.encoded.question.choices.endings:
         doubts.append(
             f"Both outcomes are very unlikely (at most {likelier:.1e}), so this is not a choice "
             "that the model faces. See its candidates."

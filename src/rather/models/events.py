@@ -41,13 +41,16 @@ class Contrast:
     given: Event = ()
     # Columns after `first` that are no part of the contrast, but are read with the unedited input.
     watched: Tokens = ()
+    # What the fact's log-probability is multiplied by, and then each foil's.
+    weights: tuple[float, ...] = ()
 
     def only(self, indices: Sequence[int]) -> "Contrast":
         narrowed = {
             new: self.narrowed[old] for new, old in enumerate(indices) if old in self.narrowed
         }
         foils = [self.foils[index] for index in indices]
-        return replace(self, foils=foils, narrowed=narrowed, watched=())
+        weights = self.weights and (self.weights[0], *(self.weights[1 + n] for n in indices))
+        return replace(self, foils=foils, narrowed=narrowed, watched=(), weights=weights)
 
     def groups(self) -> list[list[int]]:
         """The foils' indices, grouped by the contexts that they need."""

@@ -1,7 +1,7 @@
 """Models that write answers, and how a causal one reads plain text or a chat, wherever it runs."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from rather.core import units
@@ -10,8 +10,10 @@ from rather.core.outcomes import AnyOf, Rest, members
 from rather.core.question import Question
 from rather.core.spacing import gap_between
 from rather.models.abilities import Generation, Written
+from rather.models.backend import Query
 from rather.models.edits import Tokens
 from rather.models.language import LanguageBackend
+from rather.models.readout import Values
 from rather.models.text import chat
 from rather.models.text.encoding import (
     Encoded,
@@ -33,6 +35,10 @@ class Generator(LanguageBackend):
     @abstractmethod
     def write(self, encoded: Encoded, most: int) -> Tokens:
         """The likeliest token, again and again, up to the end token, which is left out."""
+
+    def values_after(self, first: Encoded) -> Callable[[Iterable[Query]], Iterator[Values]]:
+        """`values`, for inputs that begin much as `first` does. The model must stay the same."""
+        return self.values
 
     @property
     def generation(self) -> Generation:

@@ -7,6 +7,7 @@ import regex
 
 from rather.core.errors import RatherError
 from rather.core.outcomes import Fact, Foil, Rest, members
+from rather.core.spacing import rules_after
 from rather.models import events
 from rather.models.backend import Backend, Choice, Respelling, Sides, clash
 from rather.models.edits import Tokens
@@ -18,8 +19,6 @@ from rather.models.words import likeliest_words
 Group = tuple[Tokens, ...]
 # Past this many foils, a list is a vocabulary and not something that a person typed.
 _RESPELT_FOILS = 100
-# So many of a prompt's last characters decide whether a space follows it.
-_ENDING = 4
 
 
 class LanguageBackend(Backend):
@@ -91,7 +90,7 @@ class LanguageBackend(Backend):
         return self.speller.spell(encoded.tail, gap, texts)
 
     def respaces(self, encoded: Encoded, edited: Encoded, outcomes: Sequence[Foil]) -> bool:
-        if len({(e.tail[-_ENDING:], e.carried, e.attached) for e in (encoded, edited)}) == 1:
+        if len({(rules_after(e.tail), e.carried, e.attached) for e in (encoded, edited)}) == 1:
             return False
         texts = [text for outcome in outcomes for text in _typed(outcome)]
         pairs = zip(self.spell(encoded, texts), self.spell(edited, texts), strict=True)

@@ -48,6 +48,7 @@ class Prompted(LabelBackend):
 
         # Tokenised once, so that no edit of the input can change what a label is.
         words = labels.values() if isinstance(labels, Mapping) else self.labels
+        self._words, self._options = dict(zip(self.labels, words, strict=True)), options
         blank = [[Piece(_FIELD.sub("a", text))] for text in self._prompt.texts]
         outcomes = [checked(word, "label") for word in words]
         sample = lm.read(self._prompt, blank, 0)
@@ -62,6 +63,17 @@ class Prompted(LabelBackend):
         self._groups = list(map(lm.distinct, self._groups))
         self._room = max(map(len, owners)) - 1
         self._events = [lm.event(group, tuple(owners)) for group in self._groups]
+
+    def prompt(self) -> tuple[Question, list[tuple[int, int, int]]]:
+        """Any system message and the template, with the (segment, start, end) of each field."""
+        *system, template = self._prompt.texts
+        return self._prompt, [(len(system), *field.span()) for field in _FIELD.finditer(template)]
+
+    def reprompted(self, prompt: Question) -> "Prompted":
+        *system, template = prompt.texts
+        chat = {"chat": bool(prompt.messages), "system": next(iter(system), None)}
+        words = dict(zip(self.labels, self._words.values(), strict=True))
+        return Prompted(self.lm, template, words, {**self._options, **chat})
 
     @property
     def erasers(self) -> tuple[str, ...]:

@@ -110,6 +110,8 @@ class Readout:
         events = self._event_scores(values)
         given = events[..., 1:2]
         fact, foil = _at(events, self._fact), _at(events, self._foil)
+        if weights := self.contrast.weights:
+            fact, foil = fact * weights[0], foil * foil.new_tensor(weights[1:])
         return LogProbabilities(fact - given, foil - given, events[..., :1] - given, given)
 
     def scalars(self, values: Tensor) -> Tensor:
@@ -169,7 +171,7 @@ class Readout:
         if score == "probability-difference":
             return set(self._normalisers), contrast.softmax
         last = {term[-1][0] for event in rivals for term in event}
-        if len(last) == 1:
+        if len(last) == 1 and not contrast.weights:
             return last, False  # the outcomes differ in their last token alone
         return {context for event in rivals for context in contexts(event)}, contrast.softmax
 

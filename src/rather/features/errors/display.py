@@ -1,15 +1,19 @@
 """The display of an error report. Its page has a matrix and examples where a terminal has lists."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 
+from rather.core.explanation import Explanation
+from rather.core.tally import Recurring
+from rather.core.units import Unit
 from rather.features.errors import result as rules
 from rather.features.errors import wording as said
-from rather.features.errors.result import ErrorReport, Mistake
+from rather.features.errors.result import ErrorReport, Mistake, PromptPart
 from rather.render import document as doc
 from rather.render import register
 from rather.render.document import ColouredText
@@ -29,24 +33,54 @@ def _document(report: ErrorReport) -> doc.Document:
     blocks: list[doc.Block] = [
         doc.Paragraph(said.rows(report), "muted"),
         doc.Warnings(report.warnings),
-        doc.Interactive(lambda: browsable(report), [*_overview(report), *_mistakes(report)]),
+        doc.Interactive(
+            lambda: browsable(report), [*_overview(report), *_why(report), *_mistakes(report)]
+        ),
         doc.Provenance(said.provenance(report)),
     ]
     return doc.Document(said.title(report), blocks, template("errors.js", TEMPLATES))
 
 
 def _overview(report: ErrorReport) -> Iterator[doc.Paragraph]:
-    for problem in report.problems[:_PROBLEMS]:
-        yield doc.Paragraph(f"  line {problem.line}: {problem.reason}", "muted")
-    if (more := report.bad + report.unexplained - _PROBLEMS) > 0:
+    reasons = report.reasons or [Recurring(p.reason, 1, (p.line,)) for p in report.problems]
+    for reason in reasons[:_PROBLEMS]:
+        others = f" and {reason.rows - 1:,} more" * (reason.rows > 1)
+        yield doc.Paragraph(f"  line {reason.lines[0]}{others}: {reason.text}", "muted")
+    if more := report.bad + report.unexplained - sum(told.rows for told in reasons[:_PROBLEMS]):
         yield doc.Paragraph(f"  and {more:,} more", "muted")
     accuracy, interval = said.share(report.accuracy, 1), said.shares(report.accuracy_interval, 1)
     rest = f" (95% interval {interval}); {counted(report.mistakes, 'mistake')}."
-    yield doc.Paragraph(("Accuracy ", doc.Words(accuracy, "strong"), rest))
+    yield doc.Paragraph(
+        ("Accuracy ", doc.Words(accuracy, "strong"), f"{rest} {said.accuracies(report)}".rstrip())
+    )
     if read := [use for use in report.mapping if use.value.casefold() != use.label.casefold()]:
         pairs = ", ".join(f"{label(use.value)} → {label(use.label)}" for use in read[:_LABELS])
         others = f" and {len(read) - _LABELS:,} more" if len(read) > _LABELS else ""
         yield doc.Paragraph(f"Labels were read as {pairs}{others}.")
+
+
+def _why(report: ErrorReport) -> Iterator[doc.Block]:
+    yield from map(doc.Paragraph, said.why(report))
+    if parts := report.prompt_parts:
+        harmful = (part for part in parts if part.clear and part.fixes > part.breaks)
+        yield from (doc.Paragraph(said.part_found(part)) for part in harmful)
+        yield doc.Paragraph(said.parts_tried(report))
+        yield _parts(parts, _FINDINGS)
+
+
+def _parts(parts: Sequence[PromptPart], most: int | None = None) -> doc.Table:
+    rows = [
+        (
+            (doc.Words(label(part.text, 44 if most else 400)),),
+            f"{part.fixes:,}",
+            f"{part.breaks:,}",
+            said.part_change(part),
+            ("harms" if part.fixes > part.breaks else "helps") * part.clear,
+        )
+        for part in parts[:most]
+    ]
+    more = f"and {len(parts) - len(rows):,} more" if parts[len(rows) :] else ""
+    return doc.Table(("deleted", "fixes", "breaks", "gold's margin", "verdict"), rows, (0, 4), more)
 
 
 def _mistakes(report: ErrorReport) -> Iterator[doc.Block]:
@@ -62,6 +96,15 @@ def _mistakes(report: ErrorReport) -> Iterator[doc.Block]:
         )
     elif not clear:
         yield doc.Paragraph(said.no_slices(report))
+    if report.choices:
+        terms = [
+            f"“{label(found.term.text, 30)}” ({found.term.drives:,})"
+            for found in said.findings(report)
+        ]
+        driven = f"Words that drive mistakes beyond chance: {', '.join(terms[:_FINDINGS])}."
+        yield doc.Paragraph(driven if terms else said.no_findings(report))
+        yield doc.Paragraph(said.flipped(report))
+        return
     shown, rest = report.confusions[:_CONFUSIONS], report.confusions[_CONFUSIONS:]
     rows = [(f"{pair.count:,}", *_sides(pair.predicted, pair.gold)) for pair in shown]
     mistakes = counted(sum(pair.count for pair in rest), "mistake")
@@ -117,8 +160,25 @@ class MatrixRow(NamedTuple):
     right: float
 
 
+def own_part(explanation: Explanation) -> Explanation:
+    """From the line of its first unit on, without the examples that come before every row."""
+    first = min(explanation.units)
+    skipped = explanation.segments[first.segment].text.rfind("\n", 0, first.start) + 1
+    head, *rest = explanation.segments[first.segment :]
+    segments = (replace(head, text=head.text[skipped:]), *rest)
+
+    def moved(unit: Unit) -> Unit:
+        shift = skipped * (unit.segment == first.segment)
+        return Unit(unit.segment - first.segment, unit.start - shift, unit.end - shift, unit.text)
+
+    units = tuple(map(moved, explanation.units))
+    return replace(explanation, segments=segments, units=units, cut=(), flip=None)
+
+
 def browsable(report: ErrorReport) -> Markup:
     def coloured(mistake: Mistake) -> ColouredText:
+        if report.choices:
+            return ColouredText(highlights(own_part(mistake.explanation)).passages)
         passages = highlights(mistake.explanation).passages
         names = (said.segment_name(report, s.name) for s in mistake.explanation.segments)
         return ColouredText([passage._replace(name=next(names)) for passage in passages])
@@ -133,6 +193,7 @@ def browsable(report: ErrorReport) -> Markup:
         said=said,
         rules=rules,
         coloured=coloured,
+        parts=_parts(report.prompt_parts),
         shown=sum(len(confusion.examples) for confusion in report.confusions),
         detailed=detailed,
         targets=targets,

@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 import numpy as np
 
-from rather.core.errors import RatherError, isolating
+from rather.core.errors import RatherError, isolating, unknown
 from rather.core.formats import PathLike
 from rather.core.options import (
     DataOptions,
@@ -24,7 +24,9 @@ from rather.core.options import (
 )
 from rather.core.question import Question
 from rather.core.settings import Settings
-from rather.features.errors.records import About, items
+from rather.features.errors.choices import run_choices
+from rather.features.errors.prompt_parts import template_margins
+from rather.features.errors.records import FLIP_BUDGET, About, items
 from rather.features.errors.report import summarise, write_mistakes
 from rather.features.errors.result import SMALL_ERASURE, ErrorReport
 from rather.jobs import PART_SIZE, Folder, Record
@@ -33,8 +35,10 @@ from rather.rows.classified import top_labels
 from rather.rows.jobs import MISTAKES, PAGE, Job, open_job
 from rather.rows.pipeline import Rows
 from rather.rows.witness import Row, RowGap, decision_gaps
-from rather.tables import Examples, LabelMap, read_examples
-from rather.tables.examples import with_rivals
+from rather.tables import Examples, LabelMap, read_examples, read_table
+from rather.tables.choices import LISTS, LabelFormat, choice_columns, read_quiz
+from rather.tables.examples import split_columns, with_rivals
+from rather.tables.logs import logged_table, saved_log
 
 if TYPE_CHECKING:
     from rather.model import Model
@@ -45,8 +49,6 @@ _SAMPLE, _SAMPLE_PER_LABEL = 100, 8
 _SHORT_MAPPING = 12
 # A ranker's labels. The first is always gold.
 RIVALS = ("the right text", "the wrong text")
-# Passes beyond the explanation's own: two greedy steps, and putting a word back.
-FLIP_BUDGET = 20
 
 
 class ErrorsOptions(Erasing, DataOptions, Running, total=False):
@@ -59,41 +61,72 @@ def errors(
     data: Any,
     out: PathLike | None = None,
     *,
+    template: str | None = None,
+    choices_column: str | Sequence[str] = (),
+    label_format: LabelFormat | None = None,
+    normalise: bool = False,
     part_size: int = PART_SIZE,
     warn: Callable[[str], None] = functools.partial(warnings.warn, stacklevel=4),  # noqa: B008
     **options: Unpack[ErrorsOptions],
 ) -> ErrorReport:
     """Predict every labelled row, and explain each mistake as predicted rather than gold.
 
-    For a ranker, each row has a query, a right text and a wrong one.
+    For a ranker, each row has a query, a right text and a wrong one. For a language model, it has
+    its own choices, or is from a benchmark's log: see docs/benchmarks.md.
     `out` gets report.html, mistakes.csv and every explanation.
-    Pairs of words are scored too, unless `ngrams` is 1.
+    Without choices, pairs of words are scored too, unless `ngrams` is 1.
 
     Args:
         model: A model, its name or folder, or a function that loads it.
         data: A file, a DataFrame, a data set or a list of rows: see docs/data.md.
         out: The folder to write, where the same call resumes. By default nothing is kept.
+        template: For choices, the prompt. It may name any {column}, and list lettered {choices}.
+        choices_column: The column of each row's choices, or the columns of one choice each.
+        label_format: How gold names a choice, where the file leaves that open.
+        normalise: Divide each choice's log-likelihood by its length in characters.
         part_size: The rows in each stored part.
-        warn: Hears early if the labels look out of order.
+        warn: Hears early if the labels look out of order, or the model is not a log's.
     """
     asked, note = only(Erasing, options), note_of(options)
-    # Bigrams are the default, but a budget chooses its own spans.
-    settings = dict(vars(Settings.of({"ngrams": 1 if "budget" in asked else 2, **asked})))
-    examples = read_examples(data, **only(DataOptions, options))
+    settings = dict(vars(Settings.of(asked)))
+    chat = bool(settings["chat"] or settings["system"] is not None or settings["chat_options"])
+    reading, roles = split_columns(only(DataOptions, options))
+    columns = [choices_column] if isinstance(choices_column, str) else list(choices_column)
+    if label_format not in (None, *get_args(LabelFormat)):
+        raise unknown("`label_format`", label_format, get_args(LabelFormat))
+    if not (quiz := saved_log(data)):
+        expected = [*filter(None, roles.values()), *columns, *LISTS, "chosen", "rejected"]
+        table = read_table(data, expect=expected, **reading)
+        quiz = logged_table(table)
+    own_choices = functools.partial(
+        read_quiz,
+        template=template,
+        choices=columns,
+        label_format=label_format,
+        roles=roles,
+        chat=chat,
+    )
+    if quiz and (template or columns or label_format or roles or chat):
+        raise RatherError(
+            "A log is taken as it was saved. Leave out the template, chat and columns."
+        )
+    # Bad input is refused before the model loads, unless it is the model that says what it is.
+    if not quiz and (template or columns or label_format or normalise):
+        quiz = own_choices(table)
+    elif not quiz and not choice_columns(table):
+        read_examples(table, **only(DataOptions, options))
     with open_job(KIND, model, out, options) as job:
         settings["erase"] = job.operator(settings)
-        if ranking := job.capabilities.ranks:
-            examples = with_rivals(examples, "chat" in job.capabilities.inputs)
-            mapping = LabelMap(RIVALS, RIVALS, {}, {}, 0, ())
-        for guess in examples.notes:
-            note(guess)
-        if not ranking:
-            mapping = _mapping(job, examples, options.get("labels"))
-            for guess in (*mapping.notes, _told(mapping)):
-                note(guess)
-            if warning := _first_look(job, examples, mapping, settings):
-                warn(warning)
-        folder = _run(job, examples, mapping, settings, part_size)
+        if not quiz and job.capabilities.writes and choice_columns(table):
+            quiz = own_choices(table)
+        if quiz:
+            settings["exact"] = True
+            folder = run_choices(job, quiz, settings, normalise, part_size, (note, warn))
+        else:
+            # Bigrams are the default, but a budget chooses its own spans.
+            settings["ngrams"] = asked.get("ngrams", 1 if "budget" in asked else 2)
+            examples = read_examples(table, **only(DataOptions, options))
+            folder = _run_labels(job, examples, settings, options, part_size, warn)
         report = summarise(folder)
         if out is not None:
             report.save(folder.path / PAGE)
@@ -108,11 +141,35 @@ def read_errors(path: PathLike, *, partial: bool = False) -> ErrorReport:
     return summarise(Folder(path, KIND), partial=partial)
 
 
+def _run_labels(
+    job: Job,
+    examples: Examples,
+    settings: Mapping[str, Any],
+    options: ErrorsOptions,
+    part_size: int,
+    warn: Callable[[str], None],
+) -> Folder:
+    note = note_of(options)
+    if ranking := job.capabilities.ranks:
+        examples = with_rivals(examples, "chat" in job.capabilities.inputs)
+        mapping = LabelMap(RIVALS, RIVALS, {}, {}, 0, ())
+    for guess in examples.notes:
+        note(guess)
+    if not ranking:
+        mapping = _mapping(job, examples, options.get("labels"))
+        for guess in (*mapping.notes, _told(mapping)):
+            note(guess)
+        if warning := _first_look(job, examples, mapping, settings):
+            warn(warning)
+    return _run(job, examples, mapping, settings, part_size)
+
+
 def _mapping(job: Job, examples: Examples, labels: Labels | None) -> LabelMap:
     if not job.labels:
         raise RatherError(
             f"errors needs a classifier or a ranker, and this is a {job.info.task} model. "
-            "Make it a classifier with `template` and `labels` (in Python, as_classifier)."
+            "Give each row's `choices_column`, or make it a classifier with `template` and "
+            "`labels` (in Python, as_classifier)."
         )
     if job.capabilities.multi_label:
         raise RatherError(
@@ -174,7 +231,7 @@ def _run(
     notes = (*examples.notes, *mapping.notes)
     about = About(examples.table.name, notes, texts, mapping, Settings(**settings))
     return job.run(
-        functools.partial(judge, names=mapping.names, options=settings),
+        functools.partial(judge, names=mapping.names, size=len(examples), options=settings),
         lambda: items(examples, mapping, ranking),
         gaps=functools.partial(gaps, options=settings),
         size=len(examples),
@@ -212,7 +269,12 @@ def predict(model: "Model", rows: Sequence[Record], options: Mapping[str, Any]) 
 
 
 def judge(
-    model: "Model", rows: Sequence[Record], *, names: Sequence[str], options: Mapping[str, Any]
+    model: "Model",
+    rows: Sequence[Record],
+    *,
+    names: Sequence[str],
+    size: int,
+    options: Mapping[str, Any],
 ) -> list[Record]:
     """Each row's prediction, and a mistake's explanation. `names` are what to call the labels."""
 
@@ -231,6 +293,9 @@ def judge(
     judged = [(row, {"gold": row["gold"]} | top) for row, top in tops]
     wrong = [(row, r) for row, r in judged if r.get("predicted", r["gold"]) != r["gold"]]
     for (_, record), more in zip(wrong, Rows.over(wrong).batch(explained).records(), strict=True):
+        record |= more
+    reading = {name: options[name] for name in options.keys() & model.capabilities.reads}
+    for (_, record), more in zip(judged, template_margins(model, rows, size, reading), strict=True):
         record |= more
     return [record for _, record in judged]
 

@@ -9,12 +9,15 @@ from rather.core.explanation import Explanation
 from rather.core.outcomes import AnyOf
 from rather.core.question import Question
 from rather.core.settings import Settings
-from rather.features.errors.result import Mistake, Slice
+from rather.features.errors.result import Mistake, Option, Slice
 from rather.jobs import Item
 from rather.rows.pipeline import Rows
 from rather.tables import Example, Examples, LabelMap
+from rather.tables.rows import cell_text
 
 _MOST_COLUMNS, _LONGEST_VALUE = 50, 60
+# Passes beyond the explanation's own: two greedy steps, and putting a word back.
+FLIP_BUDGET = 20
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class About:
     columns: dict[str, str]
     mapping: LabelMap
     options: Settings
+    # For rows with their own choices. `mismatch` is why the model may not be a log's.
+    choices: bool = False
+    normalise: bool = False
+    mismatch: str = ""
 
 
 def items(examples: Examples, mapping: LabelMap, ranking: bool = False) -> Iterator[Item]:
@@ -38,7 +45,8 @@ def items(examples: Examples, mapping: LabelMap, ranking: bool = False) -> Itera
             question["rivals"] = _rivals(example)
         if (gold := 0 if ranking else mapping.index(example.label)) is None:
             return Item({})
-        known = {"texts": _texts(example, ranking), "cells": _values(example, others)}
+        cells = groupable({name: example.row.cells.get(name) for name in others})
+        known = {"texts": _texts(example, ranking), "cells": cells}
         return Item(known, question | {"gold": gold})
 
     return Rows.read(examples).map(item).items()
@@ -59,24 +67,27 @@ def _texts(example: Example, ranking: bool) -> dict[str, str]:
     return texts | ({"fact": str(example.foil), "foil": str(example.fact)} if ranking else {})
 
 
-def _values(example: Example, columns: Sequence[str]) -> dict[str, str]:
+def groupable(cells: Mapping[str, Any]) -> dict[str, str]:
     """The cells that could name a group of rows."""
-    plain = (
-        c
-        for c in columns[:_MOST_COLUMNS]
-        if isinstance(example.row.cells.get(c), str | int | float)
-    )
-    cells = {column: (example.row.text(column) or "").strip() for column in plain}
-    return {column: text for column, text in cells.items() if 0 < len(text) <= _LONGEST_VALUE}
+    plain = (c for c in list(cells)[:_MOST_COLUMNS] if isinstance(cells[c], str | int | float))
+    texts = {column: (cell_text(cells[column], column) or "").strip() for column in plain}
+    return {column: text for column, text in texts.items() if 0 < len(text) <= _LONGEST_VALUE}
 
 
 def mistake_of(record: Mapping[str, Any], slices: Sequence[Slice], names: Sequence[str]) -> Mistake:
     """`slices` are those that it is in."""
+    choices = record.get("choices", {"texts": (), "scores": ()})
+    options = (
+        Option(text, score, n in choices["gold"], n == choices["picked"])
+        for n, (text, score) in enumerate(zip(choices["texts"], choices["scores"], strict=True))
+    )
     return Mistake(
         index=record["index"],
         line=record["line"],
         id=record.get("id"),
         explanation=Explanation.from_dict(record["explanation"], f"Row {record['index']}"),
-        systematic=any(slice_.systematic for slice_ in slices),
+        options=tuple(options),
+        # A benchmark's mistakes are taken for the model's.
+        systematic="logged_right" in record or any(slice_.systematic for slice_ in slices),
         choices=len(names),
     )

@@ -5,8 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from rather.core.question import CONTINUATION
 from rather.core.settings import Settings
 from rather.core.tally import Tally, wilson
+from rather.features.errors.habits import ChoiceCounts
+from rather.features.errors.prompt_parts import prompt_parts
 from rather.features.errors.records import About, mistake_of
 from rather.features.errors.result import (
     DETAILED_CONFUSIONS,
@@ -27,7 +30,7 @@ from rather.tables.export import export
 MOST_TERMS, FEW_TERMS = 20, 6
 MOST_PROBLEMS = 100
 # Any other segment is a message of a chat.
-_TEXTS = ("text", "text_pair", "fact", "foil")
+_TEXTS = ("text", "text_pair", "fact", "foil", "prefix", CONTINUATION)
 _COLUMNS = {
     "line": int,
     **dict.fromkeys(("id", "text", "text_pair"), str),
@@ -82,11 +85,13 @@ class _Counts:
         self.predicted = [TermCounts() for _ in range(labels)]
         self.problems: list[Problem] = []
         self.suspects: list[_Seen] = []
-        self.doubts = Tally()
+        self.doubts, self.reasons = Tally(), Tally()
         for record in records:
             self._add(record)
 
     def _add(self, record: Record) -> None:
+        if "problem" in record:
+            self.reasons.add(record["problem"], record["line"])
         if "problem" in record and len(self.problems) < MOST_PROBLEMS:
             self.problems.append(Problem(record["line"], record["problem"]))
         if "predicted" not in record:
@@ -185,9 +190,15 @@ def summarise(folder: Folder, *, partial: bool = False) -> ErrorReport:
         bad=counts.bad,
         unexplained=sum(pair.count - len(pair.seen) for pair in pairs.values()),
         problems=tuple(counts.problems),
+        reasons=counts.reasons.commonest(MOST_PROBLEMS),
         notes=about.notes,
+        prompt_parts=prompt_parts(scored()),
     )
     warnings = [mapping.order_warning(report.matrix), *folder.warnings]
+    if about.choices:
+        picks = ChoiceCounts(scored())
+        report = replace(report, choices=True, normalised=about.normalise, **picks.fields())
+        warnings[:1] = picks.warnings(about.mismatch)
     # Each example shows its own warnings. One that most have is about the model or the template.
     warnings += [
         f"{doubt.rows:,} of the {report.mistakes:,} mistakes have a warning like this: {doubt.text}"
@@ -258,9 +269,13 @@ def write_mistakes(folder: Folder, report: ErrorReport, path: Path) -> None:
     def rows() -> Iterator[dict[str, object]]:
         for record in (record for record in folder.records() if "explanation" in record):
             slices = slices_of(record, [s for s in report.slices if s.clear], report.labels)
-            yield _cells(mistake_of(record, slices, report.labels)) | {
-                "slices": " | ".join(s.name for s in slices)
-            }
+            cells = _cells(mistake := mistake_of(record, slices, report.labels))
+            if report.choices:  # the row's own text, without the examples that all rows share
+                cells |= {"text": "\n".join(record["texts"].values()), "messages": None}
+            for option in mistake.options:
+                cells |= {"gold": option.text} if option.gold else {}
+                cells |= {"predicted": option.text} if option.picked else {}
+            yield cells | {"slices": " | ".join(s.name for s in slices)}
 
     export(path, _COLUMNS, rows())
 

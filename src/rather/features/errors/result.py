@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rather.core.explanation import Explanation, ModelInfo
 from rather.core.result import Result
 from rather.core.settings import Settings
+from rather.core.tally import Recurring
 from rather.features.errors.traits import Kind
 
 # The ends of a 95% interval.
@@ -30,6 +31,46 @@ _FAILING_LABEL = 0.25
 DETAILED_CONFUSIONS = 300
 
 
+@dataclass(frozen=True)
+class Option:
+    """One of a row's own choices. Its `score` is a log-likelihood, normalised if the job was."""
+
+    text: str
+    score: float
+    gold: bool
+    picked: bool
+
+
+@dataclass(frozen=True)
+class Habit:
+    """The `share` of wrong picks that are of a kind, and what a uniform wrong pick would give."""
+
+    name: str
+    share: float
+    expected: float
+    clear: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptPart:
+    """A line of the prompt, or a few-shot example, as deleted from so many `rows`.
+
+    `value` is the mean fall in gold's margin, so it is negative for a part that does harm. `low`
+    and `high` are its 95% interval.
+    """
+
+    text: str
+    rows: int
+    # The wrong rows that its deletion makes right, and the reverse.
+    fixes: int
+    breaks: int
+    value: float
+    low: float
+    high: float
+    # Whether those two differ by more than chance, allowing for all the parts tried.
+    clear: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Mistake:
     """One row, explained as "predicted rather than gold". `index` counts rows from 0."""
@@ -42,6 +83,7 @@ class Mistake:
     systematic: bool = False
     # How many labels the model chose among.
     choices: int = 2
+    options: tuple[Option, ...] = ()
 
     @property
     def suspect(self) -> bool:
@@ -187,12 +229,28 @@ class ErrorReport(Result):
     # Likely label errors: how many, and those whose gold label is least likely.
     suspect_count: int = 0
     suspects: tuple[Mistake, ...] = ()
+    # The most harmful first.
+    prompt_parts: tuple[PromptPart, ...] = ()
+    # Whether rows bring their own choices or answers. The rest of this block is only for them.
+    choices: bool = False
+    normalised: bool = False
+    habits: tuple[Habit, ...] = ()
+    # Of the mistakes: those made without the question too, and those that keep their position or
+    # their text when lettered options are rotated.
+    prior_share: float | None = None
+    position_share: float | None = None
+    text_share: float | None = None
+    # By plain log-likelihoods and by normalised ones; and by the log, on the same rows.
+    accuracies: tuple[float, float] | None = None
+    logged_accuracy: float | None = None
     unlabelled: int = 0
     bad: int = 0
     # Mistakes that count in the accuracy, but that could not be explained.
     unexplained: int = 0
     # The first of the bad rows and the unexplained mistakes.
     problems: tuple[Problem, ...] = ()
+    # Every reason that they have, with its count.
+    reasons: tuple[Recurring, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 

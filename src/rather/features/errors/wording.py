@@ -1,7 +1,7 @@
 """What is said about a model's mistakes, decided once for the terminal and the page."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from rather.features.errors.result import (
     ErrorReport,
     Interval,
     Mistake,
+    PromptPart,
     Slice,
     Term,
 )
@@ -20,6 +21,8 @@ from rather.render import wording
 from rather.render.document import Note, Phrase, Words, joined, named
 from rather.render.formatting import counted, label, number
 from rather.render.highlight import unit_label
+
+_FEWEST_MISTAKES = 10
 
 
 class Finding(NamedTuple):
@@ -102,6 +105,77 @@ def no_findings(report: ErrorReport) -> str:
     return "No word or bigram drives mistakes more often than chance would."
 
 
+def accuracies(report: ErrorReport) -> str:
+    """Beside the report's own accuracy."""
+    said = []
+    if report.accuracies:
+        other = share(report.accuracies[not report.normalised], 1)
+        lead = "Without" if report.normalised else "With"
+        said.append(f"{lead} `normalise`, by each choice's length, it is {other}.")
+    if report.logged_accuracy is not None:
+        said.append(f"The log has {share(report.logged_accuracy, 1)}.")
+    return " ".join(said)
+
+
+def why(report: ErrorReport) -> Iterator[Phrase]:
+    """What the mistakes have in common, whatever their questions say."""
+    clear = [habit for habit in report.habits if habit.clear]
+    for habit in sorted(clear, key=lambda habit: habit.expected - habit.share):
+        kind, chance = Words(f"the {habit.name} choice", "strong"), share(habit.expected)
+        yield (
+            f"{share(habit.share)} of the wrong picks are ",
+            kind,
+            f", where chance gives {chance}.",
+        )
+    if report.habits and not clear:
+        few = report.mistakes < _FEWEST_MISTAKES
+        lead = (
+            "Too few mistakes to tell whether it favours" if few else "It does not clearly favour"
+        )
+        yield (f"{lead} the first, last, shortest or longest choice.",)
+    if report.prior_share is not None:
+        blind = Words("without the question", "strong")
+        yield (
+            f"In {share(report.prior_share)} of the mistakes, the wrong choice beats gold ",
+            blind,
+            " too.",
+        )
+    if report.position_share is not None and report.text_share is not None:
+        yield (
+            f"With the options rotated, {share(report.position_share)} of the mistakes ",
+            Words("follow the position", "strong"),
+            f", and {share(report.text_share)} follow the option's text.",
+        )
+
+
+def part_found(part: PromptPart) -> Phrase:
+    effect = f" fixes {counted(part.fixes, 'row')} and breaks {part.breaks:,}, of {part.rows:,}"
+    return (
+        "Deleting ",
+        Words(f"“{label(part.text, 80)}”", "strong"),
+        f"{effect}. Gold's margin changes by {part_change(part)}.",
+    )
+
+
+def part_change(part: PromptPart) -> str:
+    return f"{-part.value:+.2f} ({-part.high:+.2f} to {-part.low:+.2f})"
+
+
+def parts_tried(report: ErrorReport) -> str:
+    rows, parts = max(part.rows for part in report.prompt_parts), report.prompt_parts
+    where = (
+        f"a sample of {rows:,} of the {report.scored:,}"
+        if rows < report.scored
+        else f"all {rows:,}"
+    )
+    said = f"The prompt has {counted(len(parts), 'part')}, each deleted in turn from {where} rows."
+    if any(part.clear and part.fixes > part.breaks for part in parts):
+        return said
+    few = 2.0 ** (1 - report.mistakes) * len(parts) > 0.05
+    lead = "There are too few mistakes to tell whether any does" if few else "None clearly does"
+    return f"{said} {lead} harm."
+
+
 def title(report: ErrorReport) -> Phrase:
     model, data = (label(PurePath(name).name or name) for name in (report.model.name, report.data))
     return ("Where ", Words(model), " goes wrong on ", Words(data.replace("The data", "the data")))
@@ -143,9 +217,10 @@ def rows(report: ErrorReport) -> str:
 
 
 def flipped(report: ErrorReport) -> str:
+    gold = "the right choice" if report.choices else "the gold label"
     return (
         f"In {report.flipped:,} of the {counted(report.mistakes, 'mistake')}, erasing up to "
-        f"{SMALL_ERASURE} words puts the gold label ahead."
+        f"{SMALL_ERASURE} words puts {gold} ahead."
     )
 
 
@@ -183,5 +258,8 @@ def provenance(report: ErrorReport) -> list[Note]:
     settings = {name: getattr(report.settings, name) for name in names}
     truncate = "on" if report.settings.truncate else None
     return wording.model_named(report.model) + named(
-        data=report.data, **settings, truncate=truncate
+        data=report.data,
+        **settings,
+        truncate=truncate,
+        normalise="on" if report.normalised else None,
     )

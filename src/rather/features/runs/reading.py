@@ -3,18 +3,22 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from rather.citing.citation import Citation
-from rather.core.errors import RatherError, unknown
+from rather.core.errors import RatherError, require, unknown
 from rather.core.explanation import Explanation
 from rather.core.formats import PathLike
+from rather.core.question import CONTINUATION
 from rather.core.result import Displayed
 from rather.features.runs.summary import RunSummary, document, summarise
 from rather.jobs import Folder
 from rather.render import document as doc
 from rather.render import register
 from rather.tables.export import export
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _PLACE = {"index": int, "line": int, "id": str, "label": str}
 _CONTEST = {"fact": str, "foil": str, "margin": float}
@@ -99,7 +103,7 @@ class RunRow:
         chat = [
             {"role": s.name, "content": s.text}
             for s in e.segments
-            if s.name not in (*_TEXTS, "fact", "foil")
+            if s.name not in (*_TEXTS, "fact", "foil", CONTINUATION)
         ]
         texts = {s.name: s.text for s in e.segments if s.name in _TEXTS}
         yield row | {
@@ -177,10 +181,18 @@ class Run(Displayed):
 
     def export(self, path: PathLike, *, per: str = "row") -> None:
         """Write a .csv, .jsonl or .parquet table, with a line `per` "row" or "unit"."""
+        export(path, *self._table(per))
+
+    def to_frame(self, per: str = "row") -> "DataFrame":
+        """The table that `export` writes, with a line `per` "row" or "unit"."""
+        names, rows = self._table(per)
+        return cast("DataFrame", require("pandas", "pandas").DataFrame(rows, columns=[*names]))
+
+    def _table(self, per: str) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
         if per not in COLUMNS:
             raise unknown("value of per", per, COLUMNS)
         served = bool(self._folder.manifest.model.server)
-        export(path, columns(per, served), (flat for row in self.rows() for flat in row.flat(per)))
+        return columns(per, served), (flat for row in self.rows() for flat in row.flat(per))
 
 
 def _run(run: Run) -> doc.Document:

@@ -1,7 +1,7 @@
 """Causal language models that run in this process, and their one-token words."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,14 +14,17 @@ from rather.core.explanation import ModelInfo
 from rather.core.question import Question
 from rather.core.units import WORD, split
 from rather.models.abilities import Predictions, Vocabulary
+from rather.models.backend import Query
 from rather.models.edits import Tokens
 from rather.models.generator import Causal
 from rather.models.hf.engine import forward
 from rather.models.hf.engine.batches import Batch
 from rather.models.hf.engine.network import Network
 from rather.models.hf.engine.probes import Lookup, Probe, Row
+from rather.models.hf.engine.trees import Trunk
 from rather.models.hf.language import NetworkGenerator
 from rather.models.hf.tokenizer import with_plain_tools
+from rather.models.readout import Values
 from rather.models.text.encoding import Encoded, Piece, as_written, encode, started
 from rather.models.text.spelling import Speller
 
@@ -40,8 +43,13 @@ class CausalNetwork(NetworkGenerator, Causal):
 
     def encode(self, question: Question, room: int = 0) -> Encoded:
         encoded = super().encode(question, room)
+        # A benchmark reads a chat model raw on purpose.
         tuned = regex.search(r"(?i)instruct|chat|-it\b", self.info.name.rpartition("/")[2])
-        if tuned and self.tokenizer.original.chat_template and not question.messages:
+        if (
+            tuned
+            and self.tokenizer.original.chat_template
+            and not (question.messages or question.choices.endings)
+        ):
             return encoded.warn(
                 "This chat model read the text raw. Set `chat=True` to use its template."
             )
@@ -51,6 +59,12 @@ class CausalNetwork(NetworkGenerator, Causal):
         options = with_plain_tools(question.settings.chat_options)
         settings = question.settings.but(chat_options=options)
         return super().read(replace(question, settings=settings), contents, room)
+
+    def values_after(self, first: Encoded) -> Callable[[Iterable[Query]], Iterator[Values]]:
+        trunk = Trunk()
+        list(self.likeliest([(first, ())], 1, trunk))
+        # Each call starts from the same keys, so that no result depends on the calls before it.
+        return lambda queries: forward.values(self.network, map(self.probe, queries), trunk.copy())
 
     def vocabulary(self) -> Vocabulary:
         return NetworkVocabulary(

@@ -30,9 +30,11 @@ _WINDOW = 32
 _FEWEST = 64
 
 
-def values(network: Network, probes: Iterable[Probe]) -> Iterator[Values]:
+def values(
+    network: Network, probes: Iterable[Probe], trunk: Trunk | None = None
+) -> Iterator[Values]:
     """Each probe's values."""
-    return stream(network, probes, lambda batch: look_up(network.logits(batch), batch.slots))
+    return stream(network, probes, lambda batch: look_up(network.logits(batch), batch.slots), trunk)
 
 
 def tangents(network: Network, probes: Iterable[Probe]) -> Iterator[Values]:

@@ -8,6 +8,7 @@ Nodes are numbered depth first. So a large tree can go through in stretches, and
 only one path's keys and values need to be kept. A `Trunk` carries such a path to the next tree.
 """
 
+import copy
 import inspect
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -39,6 +40,13 @@ class Trunk:
         self.put(blank(0, 0), DynamicCache())
         _keep(cache, torch.arange(shared))
         return cache, shared
+
+    def copy(self) -> "Trunk":
+        """A pass replaces a cache's tensors and never writes to them, so the two can share them."""
+        twin, cache = Trunk(), copy.copy(self._cache)
+        cache.layers = list(map(copy.copy, cache.layers))
+        twin.put(self._row, cache)
+        return twin
 
     def put(self, row: Cells, cache: DynamicCache) -> None:
         self._row, self._cache = row, cache

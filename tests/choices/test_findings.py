@@ -1,0 +1,135 @@
+"""Habits and the prompt's parts: what is found, and how often nothing is."""
+
+import numpy as np
+import pytest
+
+import rather
+from rather.core.question import Question
+from rather.features.errors.choices import parting
+from rather.features.errors.habits import ChoiceCounts
+from rather.features.errors.prompt_parts import SAMPLED, is_sampled, prompt_parts
+from rather.rows.prompts import parts_of, without
+from rather.tables.choices import Written
+from tests import tiny
+from tests.choices.twin import rows
+
+
+def habits(draw, pick):
+    records = []
+    for _ in range(40):
+        texts, gold = ["x" * size for size in draw.integers(1, 9, 4)], int(draw.integers(4))
+        picked = pick([n for n in range(4) if n != gold], texts)
+        choices = {"texts": texts, "gold": [gold], "picked": int(picked)}
+        records.append({"predicted": 1, "logged_right": None, "choices": choices})
+    return {habit.name: habit for habit in ChoiceCounts(records).fields()["habits"]}
+
+
+def test_a_habit_is_found_and_chance_is_not():
+    draw = np.random.default_rng(0)
+    short = habits(draw, lambda wrong, texts: min(wrong, key=lambda n: len(texts[n])))
+    assert short["shortest"].clear and short["shortest"].share > 0.7 > short["shortest"].expected
+    assert not short["longest"].clear
+    trials = [habits(draw, lambda wrong, _: draw.choice(wrong)) for _ in range(40)]
+    assert sum(any(habit.clear for habit in trial.values()) for trial in trials) <= 2
+    assert np.mean([t["first"].share - t["first"].expected for t in trials]) == pytest.approx(
+        0, abs=0.03
+    )
+
+
+def test_a_harmful_part_is_first_and_noise_is_not_called_harmful():
+    draw, first, accused = np.random.default_rng(0), 0, 0
+    for _ in range(40):
+        records = [
+            {
+                "margin": m,
+                "parts": {**{n: m + draw.normal(0, 0.3) for n in "abcde"}, "bad": m + 0.6},
+            }
+            for m in draw.normal(0, 1, 100)
+        ]
+        top, *others = prompt_parts(records)
+        first += top.text == "bad" and top.clear and top.high < 0
+        accused += any(part.clear and part.fixes > part.breaks for part in others)
+    assert first >= 38 and accused <= 2
+
+
+def test_a_large_file_is_sampled():
+    assert all(is_sampled(n, SAMPLED) for n in range(SAMPLED))
+    assert 0.8 * SAMPLED < sum(is_sampled(n, 20_000) for n in range(20_000)) < 1.2 * SAMPLED
+
+
+def turn(role, text):
+    return f"<|im_start|>{role}\n{text}<|im_end|>\n"
+
+
+@pytest.mark.parametrize(
+    ("head", "example", "tail"),
+    [
+        ("Be brief.\nBe kind.\n\n", "Q: {}\nA: yes\n\n", "Q: OWN\nA:"),
+        ("Be brief.\nBe kind.\n", "Q: {}\n\nA: yes\n", "Q: OWN\n\nA:"),
+        ("Be brief.\nBe kind.\n\n", "{}\nA: yes\n\n", "OWN\nA:"),
+        (
+            turn("system", "Be brief.\nBe kind."),
+            turn("user", "{}\nA:") + turn("assistant", "yes"),
+            turn("user", "OWN\nA:") + "<|im_start|>assistant",
+        ),
+    ],
+)
+def test_an_example_is_one_part_and_deleting_it_is_as_if_it_was_never_written(head, example, tail):
+    question = Question.of(text := head + example.format("one") + example.format("two") + tail)
+    parts = parts_of(question, [(0, text.index("OWN"), text.index("OWN") + 3)])
+    brief, kind, one, two, cue = parts
+    assert (brief, kind, cue) == ("Be brief.", "Be kind.", "A:")
+    assert without(question, parts[one]).input == head + example.format("two") + tail
+    assert without(question, parts[two]).input == head + example.format("one") + tail
+    assert without(question, parts[brief]).input == text.replace("Be brief.\n", "")
+
+
+def test_an_example_of_two_messages_is_one_part():
+    roles = ("system", "user", "assistant", "user")
+    chat = [{"role": role, "content": f"{role} {n}"} for n, role in enumerate(roles)]
+    parts = parts_of(question := Question.of(chat), [(3, 0, 6)])
+    assert list(parts) == ["system 0", "user 1\nassistant 2"]
+    assert without(question, parts["user 1\nassistant 2"], drop_empty=True).input == chat[::3]
+
+
+@pytest.mark.parametrize("system", [None, "a fox"])
+def test_a_prompted_classifiers_lines_are_deleted_as_by_retyping(system):
+    lm, labels = tiny.model("llama", "causal-lm"), ["dog", "cat"]
+    data = [{"text": row["question"], "label": labels[row["gold"] % 2]} for row in rows(8)]
+
+    def margins(template, system):
+        table = lm.as_classifier(template, labels, system=system, chat=bool(asked)).predict(
+            [row["text"] for row in data]
+        )
+        signs = [1 if row["label"] == "dog" else -1 for row in data]
+        return np.subtract(*np.log(table.probabilities).T) * signs
+
+    asked, template = system, "the key\nis big\nQ: {text} A:"
+    report = rather.errors(lm.as_classifier(template, labels, system=system), data, ngrams=1)
+    wanted = {
+        "the key": ("is big\nQ: {text} A:", system),
+        "is big": ("the key\nQ: {text} A:", system),
+    }
+    wanted |= {system: (template, None)} if system else {}
+    before = margins(template, system)
+    assert {part.text: part.value for part in report.prompt_parts} == pytest.approx(
+        {text: (before - margins(*edited)).mean() for text, edited in wanted.items()}, abs=1e-3
+    )
+    assert "each deleted in turn from all 8 rows" in " ".join(str(report).split())
+
+
+@pytest.mark.parametrize(
+    ("written", "parted"),
+    [
+        (Written(" New York", "New York", "New Delhi"), (" New", " York", " Delhi")),
+        (Written(" 9 + 8 = 17. So 17.", "17", "18"), (" 9 + 8 = 17. So", " 17", " 18")),
+        (Written(" It is 1,200.5", "1,200.5", "1,300"), (" It is", " 1,200.5", " 1,300")),
+        (Written("ANSWER: B", "B", "C"), ("ANSWER:", " B", " C")),
+        (Written("I think B", "", "ANSWER: C"), ("", "I", "ANSWER")),
+        (Written(" no idea", "[invalid]", "4"), ("", " no", " 4")),
+        (Written(" Oslo city", "Oslo city", "Oslo", "\n"), (" Oslo", " city", "\n")),
+        (Written("Oslo", "Oslo", "Oslo city"), ("Oslo", "", " city")),
+    ],
+)
+def test_an_answer_is_contrasted_where_it_first_differs(written, parted):
+    assert parting(written) == parted
