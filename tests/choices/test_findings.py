@@ -8,8 +8,11 @@ from rather.core.question import Question
 from rather.features.errors.choices import parting
 from rather.features.errors.habits import ChoiceCounts
 from rather.features.errors.prompt_parts import SAMPLED, is_sampled, prompt_parts
+from rather.features.errors.result import Habit
 from rather.rows.prompts import parts_of, without
+from rather.tables import read_table
 from rather.tables.choices import Written
+from rather.tables.logs import logged_table
 from tests import tiny
 from tests.choices.twin import rows
 
@@ -115,7 +118,7 @@ def test_a_prompted_classifiers_lines_are_deleted_as_by_retyping(system):
     assert {part.text: part.value for part in report.prompt_parts} == pytest.approx(
         {text: (before - margins(*edited)).mean() for text, edited in wanted.items()}, abs=1e-3
     )
-    assert "each deleted in turn from all 8 rows" in " ".join(str(report).split())
+    assert "deleted in turn, from all 8 rows" in " ".join(str(report).split())
 
 
 @pytest.mark.parametrize(
@@ -129,7 +132,55 @@ def test_a_prompted_classifiers_lines_are_deleted_as_by_retyping(system):
         (Written(" no idea", "[invalid]", "4"), ("", " no", " 4")),
         (Written(" Oslo city", "Oslo city", "Oslo", "\n"), (" Oslo", " city", "\n")),
         (Written("Oslo", "Oslo", "Oslo city"), ("Oslo", "", " city")),
+        (Written(" It is $1,800.", "$1800.", "20"), (" It is $", "1,800", "20")),
+        (Written(" John Lee", "John Lee", "john ray"), (" John", " Lee", " ray")),
+        (Written(" John", "John", "john"), ("", " John", " john")),
     ],
 )
 def test_an_answer_is_contrasted_where_it_first_differs(written, parted):
     assert parting(written) == parted
+
+
+def test_reasoning_without_an_answer_is_not_contrasted_at_its_first_word():
+    with pytest.raises(rather.RatherError, match="No short answer"):
+        parting(Written(" So we add them." * 9, "[invalid]", "18"))
+
+
+def test_a_model_that_always_says_yes_has_a_habit():
+    choices = {"texts": ["no", "yes"], "picked": 1}
+    records = [
+        {"predicted": 1 - gold, "logged_right": None, "choices": choices | {"gold": [gold]}}
+        for gold in (0, 1) * 15
+    ]
+    found = {habit.name: habit for habit in ChoiceCounts(records).fields()["habits"]}
+    assert found["last"] == Habit("last", 1, 0.5, True) and not found["first"].clear
+
+
+def logged(context, **cells):
+    requests = [[context, " A"], [context, " B"]]
+    row = {"doc_id": 0, "arguments": requests, "filtered_resps": [["-1"], ["-2"]], "target": "0"}
+    quiz = logged_table(read_table([row | cells]))
+    return quiz.pose(next(iter(quiz.table)))
+
+
+@pytest.mark.parametrize(
+    ("before", "question"),
+    [
+        ("Is it old?\nA. no\nB. yes\nAnswer: B\n\n", "Glycolysis is:"),
+        ("<s>[INST] Is it old? [/INST] yes</s>[INST] ", "Is it a new one?"),
+    ],
+)
+def test_a_logged_rows_own_text_begins_with_its_question(before, question):
+    options = ["the splitting of a sugar", "the making of a fat"]
+    text = f"{before}{question}\nA. {options[0]}\nB. {options[1]}\nAnswer:"
+    _, start, end = logged(text, doc={"question": question, "choices": options}).fields[0]
+    assert text[start:end].strip() == question
+
+
+def test_a_generated_answer_follows_its_prompt_as_logged():
+    cells = {"arguments": [["Q\n", {}]], "resps": [["a"]], "filtered_resps": ["a"]}
+    assert logged("", **cells, exact_match=0.0).input == "Q\n"
+    with pytest.raises(rather.RatherError, match="matches a target"):
+        logged("", **cells, metrics=["prompt_level_strict_acc"], prompt_level_strict_acc=False)
+    with pytest.raises(rather.RatherError, match="is a share"):
+        logged("Q", acc=0.4)

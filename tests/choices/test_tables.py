@@ -246,3 +246,16 @@ def test_choices_stay_text_on_the_page():
     data = [{"question": "a cat", "choices": ["<i>x", "<i>y"], "gold": n} for n in (0, 1)]
     page = errors(data, template="<i>\n{question}").to_html()
     assert "&lt;i&gt;x" in page and "<i>x" not in page and "<i><" not in page
+
+
+def test_a_word_that_every_row_has_is_no_driver():
+    # It comes once or twice, so it is not the template's.
+    data = [
+        row | {"question": f"{row['question'].split()[0]}{' quiz' * (1 + n % 2)}"}
+        for n, row in enumerate(rows(20))
+    ]
+
+    def terms(data):
+        return [term.text for term in errors(data).confusions[0].terms]
+
+    assert "quiz" in terms([*data, ROWS[0] | {"question": "a cat"}]) and "quiz" not in terms(data)

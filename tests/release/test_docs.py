@@ -19,6 +19,7 @@ import transformers
 
 from rather.hosting import Site
 from tests import tiny
+from tests.choices import twin as choices
 from tests.study import scripted
 
 ROOT = Path(__file__).parents[2]
@@ -64,6 +65,7 @@ def files(tmp_path_factory):
         "negated.csv": [{"text": f"not {row['text']}"} for row in bios],
         "edits.csv": [row | {"negated_hypothesis": "not so"} for row in pairs],
         "dev.jsonl": pairs,
+        "quiz.jsonl": choices.rows(8),
         "train.jsonl": [row | {"premise": text(draw)} for row in pairs],
         "prompts.csv": [{"text": row["text"]} for row in scripted.rows(12)],
         **dict.fromkeys(["pairs.csv", "blimp/agreement.csv"], minimal),
@@ -85,7 +87,8 @@ def files(tmp_path_factory):
 def stand_ins(tmp_path_factory):
     """Folders under the hub's names, which are found before the hub is asked."""
     folder = tmp_path_factory.mktemp("models")
-    tiny.save(folder / "openai-community/gpt2", "gpt2", "causal-lm")
+    for name in ("openai-community/gpt2", "distilbert/distilgpt2"):
+        tiny.save(folder / name, "gpt2", "causal-lm")
     tiny.save(folder / "sentence-transformers/all-MiniLM-L6-v2", "bert", "classifier")
     network, tokenizer = tiny.build("bert", "classifier", labels=["O", "B-PER"])
     for part in (transformers.BertForTokenClassification(network.config), tokenizer):
@@ -108,6 +111,12 @@ def test_the_examples_run(page, files, stand_ins, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("RATHER_CACHE", "cache")
     monkeypatch.setattr(Site, "serve", lambda site, app, announce: answer_one(app, announce))
+    if "lm_eval" in page.read_text("utf-8"):
+        pytest.importorskip("lm_eval")
+        from experiments.evaluating import harness_log
+
+        task = {"doc_to_text": "question", "doc_to_choice": "choices", "doc_to_target": "gold"}
+        harness_log("distilbert/distilgpt2", tmp_path, "logs", choices.rows(8), task=task)
     names, printed = {}, ""
     for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":

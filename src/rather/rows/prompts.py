@@ -46,7 +46,7 @@ class Frame:
         )
         self._parts = {text for text, rows in counts.items() if rows >= _NEARLY_ALL * len(prompts)}
         # Whether something besides the rows' own text differs, as examples that are drawn anew do.
-        self.varies = len(counts) > len(self._parts)
+        self.varies = len(counts) - len(self._parts) > len(prompts) / 2
 
     def own(self, question: Question, fields: Sequence[Place]) -> list[Place]:
         """The runs of the row's own words."""

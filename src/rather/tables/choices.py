@@ -26,7 +26,7 @@ CONTROL = re.compile(r"<[|｜][^<>]+[|｜]>|</?s>|<(?:start|end)_of_turn>|<[be]o
 LISTS = ("choices", "options", "endings", "answer_choices", "candidates")
 _GOLD = ("label", "gold", "answer", "answer_key", "answer_index", "answer_idx", "correct_answer")
 GOLD = (*_GOLD, "gold_label", "correct", "target")
-_CONTEXTS = ("context", "passage", "article", "paragraph", "story")
+_CONTEXTS = ("context", "passage", "article", "paragraph", "story", "premise", "support")
 _QUESTIONS = ("question", "query", "question_stem", "prompt", "input", "text", "sentence", "ctx")
 _NUMBERED = re.compile(r"(?:ans|answer|option|opt|op|choice|ending|sol)(?:\d\d?|[a-j])|[a-j]")
 # As in Python, or as in Jinja.
@@ -101,7 +101,8 @@ def texts_of(input: Input) -> list[str]:
 
 def finished(posed: Posed) -> Posed:
     """With a prompt's last spaces moved to the endings, and its lettered options found."""
-    if isinstance(text := posed.input, str) and text != (bare := text.rstrip()):
+    text = posed.input
+    if isinstance(text, str) and not posed.written and text != (bare := text.rstrip()):
         endings = tuple(text[len(bare) :] + ending for ending in posed.endings)
         posed = posed._replace(input=bare, endings=endings if bare else posed.endings)
     *_, last = texts = texts_of(posed.input)
@@ -268,6 +269,12 @@ def read_quiz(
             raise lacking("questions", "Name it with `text_column`, or give a `template`")
         context = first_column(table.columns, _CONTEXTS)
         template = "".join(f"{{{name}}}\n" for name in (context, question) if name) + "Answer:"
+        if plain(question) == "ctx":  # its choices go on with the sentence
+            template = f"{{{question}}}"
+        elif plain(question) == "sentence":
+            raise RatherError(
+                f"Say in a `template` how {{{question}}} is asked, as in a benchmark."
+            )
     parts = _parsed(template or "", table, question)
     if label in parts[1::2]:
         raise RatherError(f"The template gives away the answer, in {{{label}}}. Take it out.")

@@ -13,6 +13,7 @@ from rather.core.formats import expanded, read_json
 from rather.core.question import text_of
 from rather.tables.cells import chat_in, structured
 from rather.tables.choices import (
+    CONTROL,
     GOLD,
     LETTERS,
     LoggedModel,
@@ -86,13 +87,19 @@ def _one_run(tasks: Sequence[tuple[str, Path]], models: set[Any]) -> None:
 def _fields(input: Any, document: object, choices: Sequence[str]) -> tuple[Place, ...]:
     """From the line on which a document's own text begins, after any few-shot examples."""
     *_, text = texts = texts_of(input)
-    values = [value.strip() for value in _strings(document) if value.strip() not in choices]
-    telling = [value for value in values if len(value.split()) >= _TELLING_WORDS and value in text]
-    anchors = telling or sorted(filter(text.__contains__, values), key=len)[-1:]
-    block = text.rstrip().rfind("\n\n") + 1
-    start = min(map(text.rfind, anchors), default=block) if telling else block
-    start = min([start, *(text.rfind(anchor) for anchor in anchors if len(anchor) > 20)])
-    return ((len(texts) - 1, text.rfind("\n", 0, start + 1) + 1, len(text)),)
+    values = {value.strip() for value in _strings(document)}.difference(choices, [""])
+    long = [value for value in values if len(value.split()) >= _TELLING_WORDS or len(values) == 1]
+    block = len(text.rstrip()) - len(text.rstrip().rpartition("\n\n")[2])
+    start = min((text.rfind(value) for value in long if value in text), default=block)
+    turn = max((mark.end() for mark in CONTROL.finditer(text, 0, start)), default=0)
+    start = max(turn, text.rfind("\n", 0, start) + 1)
+    # A short question stands on the line above its long options.
+    above = max(turn, text.rfind("\n", 0, max(0, start - 1)) + 1)
+    if any(
+        len(value) > 3 and text[above:start].rstrip(" ").endswith(f"{value}\n") for value in values
+    ):
+        start = above
+    return ((len(texts) - 1, start, len(text)),)
 
 
 def _strings(value: object) -> Iterator[str]:
@@ -170,7 +177,7 @@ def _requests(cells: Mapping[str, Any]) -> list[tuple[Any, Any]]:
 
 
 def _verdict(cells: Mapping[str, Any], *metrics: str) -> bool | None:
-    names = metrics or ("exact_match", "acc", *cells.get("metrics", ()))
+    names = metrics or ("exact_match", "em", "acc")
     value = next((cells[name] for name in names if name in cells), None)
     return bool(value) if isinstance(value, int | float) and value in (0, 1) else None
 
@@ -217,6 +224,8 @@ def _harness_row(cells: Mapping[str, Any], reading: str) -> Posed:
         raise RatherError(
             "The row scores one text, so it has no choices to set against each other."
         )
+    if "acc" in cells and _verdict(cells, "acc") is None:
+        raise RatherError("The task's accuracy is a share, so no row is right or wrong.")
     golds = _golds(cells)
     if len(gold := set(filter(None, [golds.get(reading)] if reading else golds.values()))) != 1:
         raise RatherError(f"The target {cells.get('target')!r:.60} does not tell the right choice.")
@@ -247,7 +256,7 @@ def _generated(cells: Mapping[str, Any], context: Any, settings: Mapping[str, An
     context = context[0] if isinstance(context, list) else context
     input = (context.startswith('[{"') and chat_in(context)) or context
     if (right := _verdict(cells)) is None:
-        raise RatherError("The log does not mark the answer as right or wrong.")
+        raise RatherError("The task does not mark the answer by whether it matches a target.")
     text, answer, target = (
         cells["resps"][0],
         cells["filtered_resps"][0],

@@ -38,6 +38,8 @@ SIDES = ("the right choice", "a wrong choice")
 AGREEMENT = 0.01
 # What rows share is judged from so many of each task, and a log is tried on so many first.
 _FRAMED, _TRIED = 200, 8
+# A reply of more words than this has reasoning in it.
+_BRIEF = 20
 _PIECE = re.compile(r"\s*(?:\w+(?:[.,]\d+)*|\S)")
 
 
@@ -74,7 +76,7 @@ def run_choices(
         posed = quiz.pose(example.row)
         question, frame = _asked(posed, settings), frames[posed.task]
         own = frame.own(question, _shifted(posed, settings))
-        tried = posed.endings and is_sampled(example.index, len(quiz.table))
+        tried = _is_direct(posed) and is_sampled(example.index, len(quiz.table))
         parts = frame.parts(question, own) if tried else {}
         if posed.continuation:
             own.append((len(question.segments) - 1, 0, len(question.segments[-1].text)))
@@ -331,6 +333,12 @@ class Judge:
         return [RowGap(difference(a, b, None) if len(a) == len(b) else math.inf) for a, b in pairs]
 
 
+def _is_direct(posed: Posed) -> bool:
+    """Whether it has choices, and no reasoning came before the answer."""
+    words = len(posed.written.text.split()) if posed.written else 0
+    return bool(posed.endings) and words <= _BRIEF
+
+
 def _has_contrast(row: Record, record: Record) -> bool:
     """Whether a wrong choice was picked straight after the prompt, with no reasoning before it."""
     posed, picked = row["posed"], record.get("choices", {}).get("picked")
@@ -363,15 +371,21 @@ def _rotated(question: Question, options: Sequence[Place], turn: int) -> Questio
 
 def parting(written: Written) -> tuple[str, str, str]:
     """What a wrong answer shares with its target, and the word with which each goes on."""
-    text, answer = written.text, re.escape(written.answer.strip())
+    # Metrics ignore a number's commas and its currency.
+    text, answer = written.text, re.escape(written.answer.strip().lstrip("$").rstrip(".,"))
+    answer = re.sub(r"(?<=\d),?(?=\d)", ",?", answer)
     marked = list(re.finditer(rf"(?<!\w){answer}(?!\w)", text)) if answer else []
     # The answer that was marked may follow some reasoning. If none was found, it is the whole text.
     start = len(text[: marked[-1].start()].rstrip()) if marked else 0
     gap = text[start : len(text) - len(text[start:].lstrip())]
     given = text[start : marked[-1].end()] if marked else text.rstrip()
     ours, gold = _PIECE.findall(given), _PIECE.findall(gap + written.target.strip())
-    for n, (fact, foil) in enumerate(itertools.zip_longest(ours, gold)):
-        if fact != foil:
-            after = next(iter(_PIECE.findall(text[start + len(given) :])), written.stop)
-            return text[:start] + "".join(ours[:n]), fact or after, foil or written.stop
+    if len(given.split()) > _BRIEF + len(gold) and not written.target.startswith("ANSWER"):
+        raise RatherError("No short answer was found in what the model wrote.")
+    # Case counts only where nothing else differs.
+    for fold in (str.casefold, str):
+        for n, (fact, foil) in enumerate(itertools.zip_longest(ours, gold, fillvalue="")):
+            if fold(fact) != fold(foil):
+                after = next(iter(_PIECE.findall(text[start + len(given) :])), written.stop)
+                return text[:start] + "".join(ours[:n]), fact or after, foil or written.stop
     raise RatherError("The answer that is marked wrong equals its target.")

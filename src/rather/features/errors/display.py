@@ -71,16 +71,19 @@ def _why(report: ErrorReport) -> Iterator[doc.Block]:
 def _parts(parts: Sequence[PromptPart], most: int | None = None) -> doc.Table:
     rows = [
         (
-            (doc.Words(label(part.text, 44 if most else 400)),),
+            (doc.Words(label(part.text, 36 if most else 400)),),
+            f"{part.rows:,}",
             f"{part.fixes:,}",
             f"{part.breaks:,}",
             said.part_change(part),
-            ("harms" if part.fixes > part.breaks else "helps") * part.clear,
+            ("harms" if part.fixes > part.breaks else "helps") if part.clear else "unclear",
         )
         for part in parts[:most]
     ]
     more = f"and {len(parts) - len(rows):,} more" if parts[len(rows) :] else ""
-    return doc.Table(("deleted", "fixes", "breaks", "gold's margin", "verdict"), rows, (0, 4), more)
+    return doc.Table(
+        ("deleted", "rows", "fixes", "breaks", "gold's margin", "verdict"), rows, (0, 5), more
+    )
 
 
 def _mistakes(report: ErrorReport) -> Iterator[doc.Block]:

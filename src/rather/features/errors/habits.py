@@ -8,6 +8,7 @@ import numpy as np
 
 from rather.features.errors.choices import AGREEMENT
 from rather.features.errors.result import Habit
+from rather.features.errors.traits import words_of
 from rather.jobs import Record
 from rather.render.formatting import counted
 
@@ -22,10 +23,17 @@ class ChoiceCounts:
         self._hits = Counter[str]()
         # For each habit, how many mistakes had each chance of it under a uniform wrong pick.
         self._chances = {name: Counter[float]() for name in _NAMES}
+        # With two choices there is one wrong pick, so chance is in which rows go wrong.
+        self._pairs = Counter[str]()
         self._means: dict[str, Counter[bool]] = {}
         self._largest_gap = 0.0
+        shared: set[str] | None = None
         for record in records:
             self._add(record)
+            words = set(words_of("\n".join(record.get("texts", {}).values())))
+            shared = words if shared is None else shared & words
+        # The words that every row has.
+        self.shared = frozenset(shared or ())
 
     def _count(self, name: str, value: bool | None) -> None:
         if value is not None:
@@ -47,18 +55,24 @@ class ChoiceCounts:
             self._largest_gap = max(self._largest_gap, record["log_gap"])
         elif "explanation" in record and "right" not in record:
             self._count("disowned", record["explanation"]["margin"] < 0)
-        choices = record.get("choices")
-        if choices and record["predicted"] and choices["picked"] not in (None, *choices["gold"]):
+        if choices := record.get("choices"):
             wrong = set(range(len(choices["texts"]))).difference(choices["gold"])
+            mistaken = record["predicted"] and choices["picked"] in wrong
             for name, kind in zip(_NAMES, _kinds(choices["texts"]), strict=True):
-                self._hits[name] += choices["picked"] in kind
-                self._chances[name][len(wrong & kind) / len(wrong)] += 1
+                self._hits[name] += mistaken and choices["picked"] in kind
+                if len(wrong) == 1:
+                    self._count(name, wrong <= kind)
+                    self._pairs[name] += mistaken
+                elif mistaken:
+                    self._chances[name][len(wrong & kind) / len(wrong)] += 1
 
     def fields(self) -> dict[str, Any]:
         """Of the report."""
         plain, normalised = self.share("plain"), self.share("normalised")
         return {
-            "habits": tuple(self._habit(name) for name in _NAMES if self._chances[name]),
+            "habits": tuple(
+                self._habit(name) for name in _NAMES if self._chances[name] or self._pairs[name]
+            ),
             "prior_share": self.share("prior"),
             "position_share": self.share("position"),
             "text_share": self.share("text"),
@@ -69,7 +83,8 @@ class ChoiceCounts:
     def _habit(self, name: str) -> Habit:
         from scipy import signal, stats  # slow to import
 
-        chances, hits = self._chances[name], self._hits[name]
+        chances = self._chances[name] + Counter({self.share(name) or 0.0: self._pairs[name]})
+        hits = self._hits[name]
         spread = np.ones(1)  # the chance of each number of such picks
         for chance, rows in sorted(chances.items()):
             spread = signal.convolve(spread, stats.binom.pmf(np.arange(rows + 1), rows, chance))

@@ -64,15 +64,16 @@ def prompt_parts(records: Iterable[Record]) -> tuple[PromptPart, ...]:
     for record in records:
         for text, after in record.get("parts", {}).items():
             margins[text].append((record["margin"], after))
-    parts = []
+    # One row gives no interval.
+    margins, parts = {text: pairs for text, pairs in margins.items() if pairs[1:]}, []
     for text, pairs in margins.items():
         before, after = np.array(pairs).T
         fixes, breaks = (
             int(((a <= 0) & (b > 0)).sum()) for a, b in ((before, after), (after, before))
         )
         falls, count = before - after, len(pairs)
-        spread = falls.std(ddof=1) / math.sqrt(count) if count > 1 else 0
-        reach = float(special.stdtrit(max(1, count - 1), 1 - _ALPHA / 2) * spread)
+        spread = falls.std(ddof=1) / math.sqrt(count)
+        reach = float(special.stdtrit(count - 1, 1 - _ALPHA / 2) * spread)
         # Nearly any line moves the margin a little, so it is the answers that are tested.
         chance = binomtest(fixes, fixes + breaks).pvalue if fixes + breaks else 1
         value, clear = float(falls.mean()), bool(chance * len(margins) <= _ALPHA)
@@ -88,6 +89,4 @@ def prompt_parts(records: Iterable[Record]) -> tuple[PromptPart, ...]:
                 clear=clear,
             )
         )
-    return tuple(
-        sorted(parts, key=lambda part: ((part.breaks - part.fixes) / part.rows, part.value))
-    )
+    return tuple(sorted(parts, key=lambda part: (part.breaks - part.fixes, part.value)))

@@ -78,8 +78,9 @@ class _Counts:
         settings: Settings,
         read: Callable[[Record], Mistake],
         labels: int,
+        shared: frozenset[str],
     ) -> None:
-        self.settings, self._read = settings, read
+        self.settings, self._read, self._shared = settings, read, shared
         self.correct, self.unlabelled, self.bad, self.flipped = [0] * labels, 0, 0, 0
         self.pairs: dict[tuple[int, int], _PairCounts] = {}
         self.predicted = [TermCounts() for _ in range(labels)]
@@ -103,7 +104,7 @@ class _Counts:
             self.correct[gold] += 1
         else:
             pair = self.pairs.setdefault(
-                (gold, predicted), _PairCounts(TermCounts(self.predicted[predicted]))
+                (gold, predicted), _PairCounts(TermCounts(self.predicted[predicted], self._shared))
             )
             pair.count += 1
             if "explanation" in record:
@@ -146,7 +147,8 @@ def summarise(folder: Folder, *, partial: bool = False) -> ErrorReport:
     def read(record: Record) -> Mistake:
         return mistake_of(record, slices_of(record, systematic, names), names)
 
-    counts = _Counts(folder.records(partial=partial), about.options, read, len(names))
+    picks = ChoiceCounts(scored() if about.choices else ())
+    counts = _Counts(folder.records(partial=partial), about.options, read, len(names), picks.shared)
     pairs, suspects = counts.pairs, sorted(counts.suspects, key=lambda seen: seen.gold_probability)
 
     order = sorted(pairs, key=lambda key: (-pairs[key].count, key))
@@ -196,7 +198,6 @@ def summarise(folder: Folder, *, partial: bool = False) -> ErrorReport:
     )
     warnings = [mapping.order_warning(report.matrix), *folder.warnings]
     if about.choices:
-        picks = ChoiceCounts(scored())
         report = replace(report, choices=True, normalised=about.normalise, **picks.fields())
         warnings[:1] = picks.warnings(about.mismatch)
     # Each example shows its own warnings. One that most have is about the model or the template.

@@ -84,6 +84,8 @@ class TermCounts:
 
     # A wider tally, in which these mistakes count too.
     within: "TermCounts | None" = None
+    # Words that every row has, and that are therefore no row's driver.
+    shared: frozenset[str] = frozenset()
     _texts: set[int] = field(default_factory=set)
     _sums: defaultdict[Key, _Sums] = field(default_factory=lambda: defaultdict(_Sums))
 
@@ -100,7 +102,7 @@ class TermCounts:
 
     def add(self, explanation: Explanation) -> dict[Key, float]:
         """Count one mistake, and return its drivers with their scores."""
-        seen = list(sightings(explanation))
+        seen = [s for s in sightings(explanation) if s.key.text not in self.shared]
         text = hash(tuple(" ".join(s.text.lower().split()) for s in explanation.segments))
         for tally in (self, self.within):
             if tally is None or text in tally._texts:

@@ -164,11 +164,11 @@ def part_change(part: PromptPart) -> str:
 def parts_tried(report: ErrorReport) -> str:
     rows, parts = max(part.rows for part in report.prompt_parts), report.prompt_parts
     where = (
-        f"a sample of {rows:,} of the {report.scored:,}"
+        f"a sample of up to {rows:,} of the {report.scored:,}"
         if rows < report.scored
         else f"all {rows:,}"
     )
-    said = f"The prompt has {counted(len(parts), 'part')}, each deleted in turn from {where} rows."
+    said = f"Each part of the prompt was deleted in turn, from {where} rows."
     if any(part.clear and part.fixes > part.breaks for part in parts):
         return said
     few = 2.0 ** (1 - report.mistakes) * len(parts) > 0.05
@@ -234,7 +234,7 @@ def flip(mistake: Mistake) -> Phrase:
     search = mistake.explanation.flip
     if search is None:
         return ()
-    gold = Words(label(search.foil), "foil")
+    gold = Words(label(search.foil.lstrip(" ") or search.foil), "foil")
     if search.status == "foil-already-wins":
         return ("A tie, within rounding: nothing needs erasing to put ", gold, " ahead.")
     if search.status == "not-found":
