@@ -182,5 +182,13 @@ def test_a_generated_answer_follows_its_prompt_as_logged():
     assert logged("", **cells, exact_match=0.0).input == "Q\n"
     with pytest.raises(rather.RatherError, match="matches a target"):
         logged("", **cells, metrics=["prompt_level_strict_acc"], prompt_level_strict_acc=False)
-    with pytest.raises(rather.RatherError, match="is a share"):
+    with pytest.raises(rather.RatherError, match="neither 0 nor 1"):
         logged("Q", acc=0.4)
+
+
+def test_a_logs_keys_may_come_in_any_order():
+    requests = {
+        f"gen_args_{n}": {"arg_1": f" {n}", "arg_0": "Q"} for n in sorted(range(12), key=str)
+    }
+    posed = logged("", arguments=requests, filtered_resps=[[-n] for n in range(12)], acc="1.0")
+    assert (posed.input, posed.choices) == ("Q", tuple(map(str, range(12))))

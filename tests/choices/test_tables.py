@@ -166,9 +166,19 @@ def test_what_is_ambiguous_is_refused_before_the_model_loads(change, options, me
 
 def test_rows_that_cannot_be_used_or_explained_are_counted_with_their_reasons():
     twins = {"question": "the cat", "choices": ["dog", "dog"], "gold": 1}
-    report = errors([*ROWS, ROWS[0] | {"gold": 7}, ROWS[0] | {"choices": ["a", ""]}, twins])
-    assert (report.scored, report.bad, report.unexplained) == (len(ROWS) + 1, 2, 1)
-    assert "names none" in str(report) and "is empty" in str(report) and "same text" in str(report)
+    report = errors(
+        [
+            *ROWS,
+            ROWS[0] | {"gold": 7},
+            ROWS[0] | {"choices": ["a", ""]},
+            ROWS[0] | {"question": ""},
+            twins,
+        ]
+    )
+    assert (report.scored, report.bad, report.unexplained) == (len(ROWS) + 1, 3, 1)
+    told = " ".join(reason.text for reason in report.reasons)
+    assert all(text in told for text in ("names none", "2 is empty", "question is", "same text"))
+    assert "names none" in str(report)
 
 
 def test_what_every_cell_begins_with_is_not_scored():

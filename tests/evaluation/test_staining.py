@@ -106,3 +106,9 @@ def test_the_verdicts():
 def test_refusals(base, tmp_path, changes, message):
     with pytest.raises(rather.RatherError, match=message):
         rather.evaluate_staining(ROWS, tmp_path, base=base, **changes)
+
+
+@pytest.mark.parametrize("stains", ["Yes", "Yes,yes", "Yes,yes,No", "Yes,No way"])
+def test_the_stains_are_two_different_words(stains):
+    with pytest.raises(rather.RatherError, match="two different single words"):
+        rather.evaluate_staining([{"text": "a", "label": "b"}], stains=stains)

@@ -9,6 +9,7 @@ import pytest
 
 import rather
 from tests import tiny
+from tests.choices.twin import rows
 from tests.models.contract import Contract
 
 CHAT = [{"role": "user", "content": "Is the dog here"}]
@@ -136,3 +137,16 @@ def test_a_budget_caps_the_requests(vllm):
         before = vllm.scored
         call(text, "quiz", "jam", budget=30)
         assert 5 < vllm.scored - before <= 30
+
+
+def test_choices_are_scored_and_resumed_as_on_the_local_model(exact, local, tmp_path):
+    def mistakes(model, out=None):
+        report = rather.errors(model, rows(4), out, template="{question} A:")
+        return [mistake.explanation for mistake in report.confusions[0].examples]
+
+    served = mistakes(rather.connect(exact.url), tmp_path)
+    for ours, expected in zip(served, mistakes(local), strict=True):
+        np.testing.assert_allclose(
+            [ours.margin, *ours.scores], [expected.margin, *expected.scores], atol=1e-3
+        )
+    assert mistakes(rather.connect(exact.url), tmp_path) == served

@@ -170,7 +170,7 @@ def position(value: object, options: Options, reading: str) -> int | None:
         names = [name.casefold() for name in options.labels or LETTERS[:count]]
         bare = text.strip("().").casefold()
         return names.index(bare) if bare in names else None
-    number = re.fullmatch(r"(\d+)(?:\.0)?", text)
+    number = re.fullmatch(r"(?i)(\d+)(?:\.0+)?(?:e\+?0+)?", text)
     index = int(number[1]) - (reading == "from-1") if number else -1
     return index if 0 <= index < count else None
 
@@ -318,6 +318,8 @@ def read_quiz(
             fields, marks = [(len(input) - 1, 0, len(str(input[-1].get("content"))))], []
         else:
             input, fields, marks = _filled(parts, row, options.texts, sources)
+        if not messages and not any(row.text(c) for c in set(parts[1::2]) - {"choices", *sources}):
+            raise RatherError("The row's question is empty.")
         gap = "" if chat or messages or input[-1:].isspace() else " "
         endings = tuple(gap + ending for ending in marks or options.texts)
         cells = {column: row.cells.get(column) for column in others}

@@ -170,7 +170,8 @@ def _requests(cells: Mapping[str, Any]) -> list[tuple[Any, Any]]:
     """Each context, with its continuation or its settings for generating."""
     arguments = cells["arguments"]
     if isinstance(arguments, Mapping):
-        arguments = [list(request.values()) for request in arguments.values()]
+        ordered = (arguments[f"gen_args_{n}"] for n in range(len(arguments)))
+        arguments = [(request["arg_0"], request.get("arg_1")) for request in ordered]
     requests = [(request[0], request[1] if request[1:] else None) for request in arguments]
     # For mutual information, each is asked again with no context.
     return requests[: len(requests) // 2] if "acc_mutual_info" in cells else requests
@@ -179,7 +180,7 @@ def _requests(cells: Mapping[str, Any]) -> list[tuple[Any, Any]]:
 def _verdict(cells: Mapping[str, Any], *metrics: str) -> bool | None:
     names = metrics or ("exact_match", "em", "acc")
     value = next((cells[name] for name in names if name in cells), None)
-    return bool(value) if isinstance(value, int | float) and value in (0, 1) else None
+    return {"1": True, "True": True, "0": False, "False": False}.get(str(value).removesuffix(".0"))
 
 
 def _reading(table: Table) -> str:
@@ -225,7 +226,7 @@ def _harness_row(cells: Mapping[str, Any], reading: str) -> Posed:
             "The row scores one text, so it has no choices to set against each other."
         )
     if "acc" in cells and _verdict(cells, "acc") is None:
-        raise RatherError("The task's accuracy is a share, so no row is right or wrong.")
+        raise RatherError("The row's accuracy is neither 0 nor 1, so it is no plain mistake.")
     golds = _golds(cells)
     if len(gold := set(filter(None, [golds.get(reading)] if reading else golds.values()))) != 1:
         raise RatherError(f"The target {cells.get('target')!r:.60} does not tell the right choice.")
