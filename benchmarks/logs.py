@@ -18,7 +18,7 @@ from benchmarks.runs import peak_megabytes
 from experiments import datasets
 from experiments.evaluating import harness_log, inspect_log
 from rather.core.settings import Settings
-from rather.features.errors.choices import Judge
+from rather.features.errors.judge import Judge
 from rather.jobs import PART_SIZE, Folder
 from rather.tables.logs import saved_log
 

@@ -5,14 +5,14 @@ import pytest
 
 import rather
 from rather.core.question import Question
-from rather.features.errors.choices import parting
 from rather.features.errors.habits import ChoiceCounts
+from rather.features.errors.judge import parting
 from rather.features.errors.prompt_parts import SAMPLED, is_sampled, prompt_parts
 from rather.features.errors.result import Habit
 from rather.rows.prompts import parts_of, without
 from rather.tables import read_table
-from rather.tables.choices import Written
 from rather.tables.logs import logged_table
+from rather.tables.posed import Written
 from tests import tiny
 from tests.choices.twin import rows
 

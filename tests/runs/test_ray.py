@@ -14,6 +14,7 @@ import rather
 from rather import RatherError
 from rather.jobs.on_ray import connected, shares
 from tests import tiny
+from tests.choices.twin import rows
 
 
 @pytest.fixture(scope="module")
@@ -124,3 +125,11 @@ def test_a_wrong_address_is_refused_at_once(cli, table, monkeypatch, tmp_path):
 )
 def test_all_the_workers_fit_the_cluster(nodes, asked, wanted):
     assert shares(nodes, asked) == wanted
+
+
+@pytest.mark.slow
+def test_choices_get_the_same_report(ray, tmp_path):
+    model, asked = tiny.save(tmp_path, "gpt2", "causal-lm"), {"template": "{question} A:"}
+    spread = rather.errors(model, rows(8), ray="auto", workers=1, part_size=3, **asked)
+    here = rather.errors(model, rows(8), **asked)
+    assert (spread.accuracies, spread.habits) == (here.accuracies, here.habits)

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from rather.core import units
 from rather.core.question import Question
-from rather.tables.choices import CONTROL, Place
+from rather.tables.posed import CONTROL, Place
 
 # A part's text, with where it stands. A few-shot example in a chat has two places.
 Parts: TypeAlias = dict[str, list[Place]]
