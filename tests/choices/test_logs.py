@@ -178,6 +178,7 @@ def test_inspects_logs(format, shuffle, evaluating, tmp_path, monkeypatch):
     )
     report = rather.errors(tiny.model("llama", "causal-lm"), log, warn=print)
     assert report.accuracy == pytest.approx(accuracy) and report.scored == 2 * len(ROWS)
+    assert report.unanswered_share == 2 / report.mistakes
     assert not report.problems and report.position_share is not None
     for mistake in mistakes(report):
         row, e = ROWS[int(mistake.id.split("#")[0]) - 1], mistake.explanation

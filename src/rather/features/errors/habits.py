@@ -45,7 +45,8 @@ class ChoiceCounts:
 
     def _add(self, record: Record) -> None:
         self._count("logged", record["logged_right"])
-        self._count("prior", record.get("prior"))
+        for name in ("prior", "unanswered"):
+            self._count(name, record.get(name))
         for name, right in zip(("plain", "normalised"), record.get("right", ()), strict=False):
             self._count(name, right)
         for name in ("position", "text") if "follows" in record else ():
@@ -74,6 +75,7 @@ class ChoiceCounts:
                 self._habit(name) for name in _NAMES if self._chances[name] or self._pairs[name]
             ),
             "prior_share": self.share("prior"),
+            "unanswered_share": self.share("unanswered"),
             "position_share": self.share("position"),
             "text_share": self.share("text"),
             "accuracies": None if plain is None else (plain, normalised),

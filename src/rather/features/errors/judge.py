@@ -130,6 +130,8 @@ class Judge:
             }
             record |= {"log_gap": difference(scores, posed.logged, None)} if posed.logged else {}
         right = posed.verdicts[0] if posed.written else record["right"][self._normalise]
+        if posed.written and not right:
+            record["unanswered"] = posed.written.answer.strip() in ("", "[invalid]")
         return record | {"predicted": int(not right)}
 
     def _scores(self, model: "Model", questions: Sequence[Question]) -> list[Any]:

@@ -240,6 +240,8 @@ class ErrorReport(Result):
     prior_share: float | None = None
     position_share: float | None = None
     text_share: float | None = None
+    # Of the mistakes that were generated, those in which the log found no answer.
+    unanswered_share: float | None = None
     # By plain log-likelihoods and by normalised ones; and by the log, on the same rows.
     accuracies: tuple[float, float] | None = None
     logged_accuracy: float | None = None

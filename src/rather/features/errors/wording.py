@@ -119,6 +119,9 @@ def accuracies(report: ErrorReport) -> str:
 
 def why(report: ErrorReport) -> Iterator[Phrase]:
     """What the mistakes have in common, whatever their questions say."""
+    if report.unanswered_share:
+        none = Words("no answer in the form asked for", "strong")
+        yield (f"In {share(report.unanswered_share)} of the mistakes, the log found ", none, ".")
     clear = [habit for habit in report.habits if habit.clear]
     for habit in sorted(clear, key=lambda habit: habit.expected - habit.share):
         kind, chance = Words(f"the {habit.name} choice", "strong"), share(habit.expected)
