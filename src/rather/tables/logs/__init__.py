@@ -32,7 +32,7 @@ def saved_log(data: object) -> Quiz | None:
     if logs := list(filter(_is_inspects, files)):
         return read_inspect(logs, str(data))
     raise RatherError(
-        f"{data} has no log of samples. Run lm_eval with --log_samples, or name a file of rows."
+        f"{data} has no log of samples. Have lm_eval log its samples, or name a file of rows."
     )
 
 
