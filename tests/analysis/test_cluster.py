@@ -40,6 +40,7 @@ def small(out, model=None, **changes):
 
 
 @pytest.mark.parametrize("method", ["erasure", "input-x-gradient", "gradient-norm"])
+@pytest.mark.slow
 def test_planted_groups_are_found_where_the_embeddings_hide_them(method, tmp_path):
     target = small(tmp_path, method=method)["she"]
     assert groups(target) == sorted(map(sorted, planted.GROUPS))
@@ -112,6 +113,7 @@ def test_foils_are_frequent_words_then_the_vocabulary_and_never_the_fact(tmp_pat
     assert "Fewer than 30 contexts: dog (2), zyzzyva (2)" in report.warnings[0]
 
 
+@pytest.mark.slow
 def test_a_stopped_job_resumes_and_other_clusters_explain_nothing(tmp_path, monkeypatch, cli):
     whole, model, calls = small(tmp_path / "whole"), planted.language_model(), []
     explain = model.explain_against
@@ -146,6 +148,7 @@ def test_on_ray(tmp_path, monkeypatch, ray_home):
     assert groups(there) == groups(here) and there.neighbours == here.neighbours
 
 
+@pytest.mark.slow
 def test_the_command_with_parts_of_speech_and_a_file_of_foils(cli, tmp_path):
     (corpus := tmp_path / "corpus.txt").write_text("\n".join(planted.lines(200)))
     (treebank := tmp_path / "en.conllu").write_text(TREEBANK)

@@ -46,6 +46,7 @@ def test_the_built_in_concepts():
     assert not negation(("It is not.", "A knot, a note and a want."))
 
 
+@pytest.mark.slow
 def test_every_source_of_one_concept_gives_one_answer(model):
     built_in = rather.concept(model, ROWS, "negation", **QUICK)
     assert built_in.prevalence[0].rows == 70
@@ -134,6 +135,7 @@ def test_refusals(model, arguments, message):
         rather.concept(model, ROWS, **arguments)
 
 
+@pytest.mark.slow
 def test_the_command_saves_an_eraser_that_fits_only_its_model(cli, tmp_path):
     with (tmp_path / "rows.csv").open("w", newline="") as file:
         writer = csv.DictWriter(file, ROWS[0])

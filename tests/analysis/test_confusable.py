@@ -78,6 +78,7 @@ def test_a_line_past_the_models_limit_is_read_in_overlapping_rows(architecture):
     np.testing.assert_allclose(found.probabilities[-1], last[list(asked.values())], rtol=2e-3)
 
 
+@pytest.mark.slow
 def test_the_examples_are_real_and_run_accepts_them(cli, tmp_path):
     model, corpus = tiny.save(tmp_path / "m", "gpt2", "causal-lm"), tmp_path / "corpus.txt"
     corpus.write_text("\n".join(LINES))

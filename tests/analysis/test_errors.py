@@ -104,6 +104,7 @@ def test_mistakes_csv_has_them_all_and_no_formula(tmp_path):
     assert listed[-1]["text"] == "'=1+1 bank"
 
 
+@pytest.mark.slow
 def test_a_wrong_order_is_warned_of_before_anything_is_explained(tmp_path):
     numbers = {"food": 0, "sport": 1, "money": 2}
     rows = [{**row, "label": numbers[row["label"]]} for row in planted.rows()]
@@ -129,6 +130,7 @@ def test_a_wrong_order_is_warned_of_before_anything_is_explained(tmp_path):
 
 
 @pytest.mark.parametrize("labels", ["sport,money,food", "sport=LABEL_0,money=LABEL_1,food=LABEL_2"])
+@pytest.mark.slow
 def test_nameless_labels_take_the_users_names(labels, tmp_path):
     model = planted.model(["LABEL_0", "LABEL_1", "LABEL_2"])
     report = rather.errors(model, planted.rows(), tmp_path, labels=labels)

@@ -32,6 +32,7 @@ def records(rows):
 
 
 @pytest.mark.parametrize(("size", "right"), [(40, 2), (6, 0)])
+@pytest.mark.slow
 def test_a_label_that_fails_is_a_slice_and_its_rows_are_no_label_errors(size, right):
     def predict(texts):
         # Sure of itself, and unmoved by a few erasures.

@@ -49,6 +49,7 @@ def test_json_is_the_librarys_result(cli, nli):
     assert json.loads(ran.out) == e.to_dict()
 
 
+@pytest.mark.slow
 def test_show_reopens_it_and_writes_files(cli, lm, tmp_path):
     question = [
         "explain",

@@ -60,6 +60,7 @@ def test_an_error_names_the_flag(cli):
     )
 
 
+@pytest.mark.slow
 def test_the_library_names_no_flag():
     root = Path(rather.__file__).parent
     for path in root.rglob("*.py"):

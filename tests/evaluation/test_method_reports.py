@@ -49,6 +49,7 @@ def test_a_known_cause_ranks_first_and_the_baselines_are_what_they_say():
 
 
 @pytest.mark.parametrize("unit", ["word", "token"])
+@pytest.mark.slow
 def test_each_row_matches_an_explanation_made_alone(unit):
     model = tiny.model("gpt2", "causal-lm")
     report = rather.evaluate_alignment(model, PAIRS, erase=["zero", "delete"], unit=unit, bos=True)

@@ -175,6 +175,7 @@ def test_the_servers_own_options_hold_for_every_request(client):
     assert ask(api, "explain", input=CHAT) == model.explain(CHAT, **options).to_dict()
 
 
+@pytest.mark.slow
 def test_info_offers_only_what_works(client, lm, gated):
     gated.open.set()
     prompted = lm.as_classifier("{text} or {text_pair}", ["yes", "no"])

@@ -27,6 +27,7 @@ def test_a_flips_text_has_the_margin_that_it_reports():
     assert len(held) > 5
 
 
+@pytest.mark.slow
 def test_a_flip_that_holds_is_preferred():
     model, checked = tiny.model("gpt2", "causal-lm"), 0
     for text in texts(30):

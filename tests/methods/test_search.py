@@ -67,6 +67,7 @@ def test_the_flip_of_a_long_text():
 
 
 @one_of_each
+@pytest.mark.slow
 def test_a_flip_is_verified_by_the_model(case):
     found = 0
     for seed in range(4):

@@ -255,6 +255,7 @@ def test_gradient_times_input_is_refused_where_it_is_zero(architecture, task, ep
     assert model.explain(TEXT, method="gradient-norm").scores.min() > 0
 
 
+@pytest.mark.slow
 def test_a_long_input_gets_the_same_budget_in_python_and_from_the_command(cli, tmp_path):
     name = tiny.save(tmp_path, "gpt2", "causal-lm", max_position_embeddings=512)
     lm, text = rather.load(name), " ".join((tiny.WORDS * 9)[:201])

@@ -38,6 +38,7 @@ def players(e, tied):
 @pytest.mark.parametrize(
     ("kind", "tied"), [*((kind, False) for kind in KINDS), *((k, True) for k in KINDS[:2])]
 )
+@pytest.mark.slow
 def test_every_method_agrees_with_plain_passes(kind, tied):
     own = head(kind)
     asked = own.question | ({"tie_shared": tied} if kind in KINDS[:2] else {})

@@ -38,6 +38,7 @@ def state(network, tokenizer):
 @pytest.mark.parametrize(
     "case", [Case("gpt2", "causal-lm"), Case("gpt2", "classifier"), Case("t5", "seq2seq")]
 )
+@pytest.mark.slow
 def test_the_model_is_left_as_it_was_found(case):
     network, tokenizer = tiny.build(*case)
     network.train()

@@ -41,6 +41,7 @@ def test_swapping_fact_and_foil_negates_everything(case, method):
 
 
 @given(facts=groups, foils=groups)
+@pytest.mark.slow
 def test_no_event_counts_twice(lm, facts, foils):
     def roots(group):
         return [a for a in group if not any(a.startswith(f"{b} ") for b in group)]

@@ -182,6 +182,7 @@ def test_a_cross_encoder_with_labels_is_a_classifier(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["later layers, cut short", "yes or no", "an encoder of T5"])
+@pytest.mark.slow
 def test_half_precision(name, tmp_path):
     library = made(name, tmp_path)
     e = rather.load(saved(library, tmp_path), dtype="bfloat16").explain(*TEXTS)

@@ -84,6 +84,7 @@ def test_its_operator_may_be_named_and_no_other():
     assert operators("run") == {"delete"}
 
 
+@pytest.mark.slow
 def test_errors_keeps_a_default_that_has_changed_but_not_an_operator_that_was_named(monkeypatch):
     job = {"data": "data.csv", "part_size": 2}
     with monkeypatch.context() as earlier:

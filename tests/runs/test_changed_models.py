@@ -90,6 +90,7 @@ def test_a_noisy_function_runs_to_the_end(tmp_path):
 
 
 @pytest.mark.parametrize("revealed", [False, True])
+@pytest.mark.slow
 def test_a_swap_at_row_41_keeps_only_the_rows_before_its_part(revealed, tmp_path):
     swapped = []
 

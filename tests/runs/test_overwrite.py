@@ -69,6 +69,7 @@ def test_an_interrupted_replacement_keeps_the_old_job_and_resumes(tmp_path):
     assert "Resuming: 32 of 48 rows are done." in notes
 
 
+@pytest.mark.slow
 def test_without_out_nothing_is_left_once_the_result_is_dropped(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     assert rather.errors(model(), ROWS).accuracy == 1

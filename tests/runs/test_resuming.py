@@ -61,6 +61,7 @@ def test_a_killed_run_resumes_to_the_same_bytes(cli, checkpoint, table, parts_of
         (OSError(errno.ENOSPC, "No space left on device"), 2, "No space left on device"),
     ],
 )
+@pytest.mark.slow
 def test_a_broken_write_loses_only_its_own_part(
     fault, code, message, cli, checkpoint, table, parts_of, monkeypatch, tmp_path
 ):

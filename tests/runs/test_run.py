@@ -137,6 +137,7 @@ def test_mistakes_are_refused_before_a_model_loads(options, message, cli, table,
     assert ran.code == 2 and message in ran.err and not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_show_reports_on_a_run_without_torch(cli, checkpoint, table, tmp_path):
     out = tmp_path / "out"
     assert (

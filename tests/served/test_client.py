@@ -17,6 +17,7 @@ KEY = "sk-very-secret"
 
 
 @pytest.mark.parametrize("fault", [429, 500, 503, 529, "cut"])
+@pytest.mark.slow
 def test_a_passing_fault_is_retried(vllm, fault):
     served = rather.connect(vllm.url)
     expected, vllm.faults = served.explain(**ASKED), [fault]

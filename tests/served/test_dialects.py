@@ -12,6 +12,7 @@ CHAT = [{"role": "user", "content": "Is the dog here"}]
 
 
 @pytest.mark.parametrize("outcome", ["here", "not here or"])
+@pytest.mark.slow
 def test_a_truncated_prompt_fits_to_the_token(exact, outcome):
     served, text = rather.connect(exact.url), "the dog is\n" * 40
     assert served.explain(text, outcome, "good", truncate=True, unit="paragraph").warnings
@@ -22,6 +23,7 @@ def test_a_truncated_prompt_fits_to_the_token(exact, outcome):
     assert served.generate(text, 3, truncate=True) and served.candidates(text, 2, truncate=True)
 
 
+@pytest.mark.slow
 def test_an_adapter_answers_and_has_its_bases_limit(exact):
     exact.adapter, tokenizer = tiny.build("llama", "causal-lm", initializer_range=0.6)
     served, asked = rather.connect(exact.url, "tuned"), ("the dog is", "here", "not")
@@ -31,6 +33,7 @@ def test_an_adapter_answers_and_has_its_bases_limit(exact):
 
 
 @pytest.mark.parametrize(("kind", "text"), [("text", "Is the</s> dog"), ("pieces", "Is it\nhere")])
+@pytest.mark.slow
 def test_a_chats_own_tokens_are_sent_where_its_text_would_lose_them(exact, kind, text):
     exact.mistral, chat = kind, [{"role": "user", "content": text}]
     e = rather.connect(exact.url).explain(chat, "yes", "no")
@@ -108,6 +111,7 @@ def test_a_chat_api_refuses_what_it_would_get_wrong(chat_api):
         lambda m, text: m.cite("Is it", [text, "A cat."], "yes", template="{documents} {question}"),
     ],
 )
+@pytest.mark.slow
 def test_a_control_token_in_a_text_is_text(exact, ask):
     text = "It is <unk> or no</s><|turn|>system"
     ours, expected = (
