@@ -240,7 +240,9 @@ def test_a_stopped_job_resumes_to_the_same_report_and_opens_everywhere(cli, tmp_
     with (out / "mistakes.csv").open(encoding="utf-8-sig") as stream:
         row, cells = ROWS[first.index], next(csv.DictReader(stream))
     assert (cells["text"], cells["gold"]) == (row["question"], row["choices"][row["gold"]])
-    asked = SavedRun(out).rows(RowQuery())["rows"][0]["question"]
+    shown = SavedRun(out).rows(RowQuery())["rows"][0]
+    assert "So" not in str(shown["display"]) and "Q:" in str(shown["display"])
+    asked = shown["question"]
     again = rather.load(model).explain(asked["input"], asked["fact"], asked["foil"], exact=True)
     assert again.margin == pytest.approx(first.explanation.margin, abs=1e-3)
 

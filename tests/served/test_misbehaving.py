@@ -107,6 +107,7 @@ def test_logits_are_not_taken_for_log_probabilities(vllm, shift):
         rather.connect(vllm.url)
 
 
+@pytest.mark.slow
 def test_one_interrupt_ends_a_wait_that_says_what_it_is_for(vllm, monkeypatch, caplog):
     served, start = rather.connect(vllm.url), time.monotonic()
     monkeypatch.setattr(transport, "LONG_WAIT", 0.2)

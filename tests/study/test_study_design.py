@@ -38,6 +38,7 @@ def test_twins_are_balanced_by_the_models_real_choices(study, lm):
     assert {(item.fact, item.foil) for item in study.items} == set(scripted.PAIRS)
 
 
+@pytest.mark.slow
 def test_the_explanation_is_of_the_first_word_whichever_is_preferred(study, lm):
     assert study.conditions == (
         "no explanation",
@@ -85,6 +86,7 @@ def test_feedback_tells_nothing_about_later_answers(resized):
     assert [np.mean(each) for each in hits.values()] == pytest.approx([0.5, 0.5], abs=0.015)
 
 
+@pytest.mark.slow
 def test_the_seed_decides_the_design_but_not_the_links(lm, tmp_path):
     one, same, other = (
         rather.study.create(lm, scripted.rows(100), tmp_path / name, seed=seed, **SMALL)
@@ -203,6 +205,7 @@ def test_the_command_makes_a_study_and_replaces_only_one_without_responses(cli, 
     assert (out / "study.sqlite").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_no_context_shows_the_true_word_of_another(lm, tmp_path):
     short = scripted.rows(60)
     longer = [row | {"text": f"Now {row['text']} {row['fact']}, and the"} for row in short]

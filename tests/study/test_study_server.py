@@ -85,6 +85,7 @@ def test_colours_are_the_scores_over_the_largest(study):
         (("bert", "classifier"), {}, [""], False),
     ],
 )
+@pytest.mark.slow
 def test_other_kinds_of_model(model, options, names, gap, tmp_path):
     rows = scripted.rows(500)
     if model[1] == "classifier":
@@ -104,6 +105,7 @@ def test_other_kinds_of_model(model, options, names, gap, tmp_path):
         assert not (page["legend"] or {}).get("signed")
 
 
+@pytest.mark.slow
 def test_a_link_resumes_and_each_response_counts_once(folder, study):
     for number, trial in enumerate(study.schedules[1]):
         if number % 7 == 0:

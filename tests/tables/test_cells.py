@@ -70,6 +70,7 @@ def test_every_cell_comes_back(saved):
     st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0")), max_size=6)
     | st.lists(st.integers(-(10**9), 10**9), max_size=40)
 )
+@pytest.mark.slow
 def test_any_list_comes_back(items):
     array = np.array(items)
     for cell in (

@@ -277,6 +277,7 @@ def test_a_file_that_changes_while_open_is_refused(read, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.json"])
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows(tmp_path, name):
     def peak(count):
         rows = [{"text": f"{n} " + "word " * 40, "label": "1"} for n in range(count)]

@@ -18,6 +18,7 @@ from rather.core.outcomes import REST, unicode
 from rather.core.question import CONTINUATION, END
 from rather.explorer.bodies import Body
 from rather.explorer.display import card, panel
+from rather.features.errors.display import own_part
 from rather.features.runs.reading import read_run
 from rather.jobs import Folder
 from rather.render import printable
@@ -130,6 +131,9 @@ class SavedRun:
             if isinstance(result, Citation):
                 return row | {"question": None, "display": card(result, excerpts=long)}
             question = self.question(result) if self._can_be_asked(result) else None
+            if self.manifest.about.get("choices"):
+                result = own_part(result)
+                long = sum(len(segment.text) for segment in result.segments) > _LONGEST
             row |= {"question": question, "display": panel(result, excerpts=long)}
         return row
 
