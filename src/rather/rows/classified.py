@@ -29,12 +29,16 @@ def opened(data: Any, options: Mapping[str, Any]) -> Examples:
     return data if isinstance(data, Examples) else read_examples(data, **only(DataOptions, options))
 
 
+def reading_of(model: "Model", options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a job's options that say how this model reads an input."""
+    return {name: options[name] for name in options.keys() & model.capabilities.reads}
+
+
 def top_labels(
     model: "Model", inputs: Sequence[Input], options: Mapping[str, Any]
 ) -> Sequence[str]:
     """Each input's predicted label. `options` may be all of explain's."""
-    reading = {name: options[name] for name in options.keys() & model.capabilities.reads}
-    return model.predict(inputs, **reading).predicted
+    return model.predict(inputs, **reading_of(model, options)).predicted
 
 
 class ReadRow(NamedTuple):

@@ -44,9 +44,9 @@ def run_choices(
     settings: Mapping[str, Any],
     normalise: bool,
     part_size: int,
-    tell: tuple[Callable[[str], None], Callable[[str], None]],
+    note: Callable[[str], None],
+    warn: Callable[[str], None],
 ) -> Folder:
-    """`tell` hears notes, and warnings."""
     if not job.capabilities.writes:
         raise RatherError(
             f"Choices need a model that writes text, and this is a {job.info.task} model."
@@ -87,14 +87,14 @@ def run_choices(
     notes = [*quiz.notes]
     if any(frame.varies for frame in frames.values()):
         notes.append("The few-shot examples differ between rows, so they are not deleted in turn.")
-    for note in notes:
-        tell[0](note)
+    for guess in notes:
+        note(guess)
     tried = next(iter(samples.values())).items()[:_TRIED]
     cause = job.ask(
         functools.partial(_mismatch, rows=tried, quiz_model=quiz.logged, options=settings)
     )
     if cause:
-        tell[1](f"The model's log-likelihoods are not those of the log. {cause}")
+        warn(f"The model's log-likelihoods are not those of the log. {cause}")
     judge = Judge(tried[0], settings, normalise)
     mapping = LabelMap(SIDES, SIDES, {}, {}, 0, ())
     about = About(

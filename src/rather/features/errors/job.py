@@ -31,7 +31,7 @@ from rather.features.errors.report import summarise, write_mistakes
 from rather.features.errors.result import SMALL_ERASURE, ErrorReport
 from rather.jobs import PART_SIZE, Folder, Record
 from rather.loading import ModelSource
-from rather.rows.classified import top_labels
+from rather.rows.classified import reading_of, top_labels
 from rather.rows.jobs import MISTAKES, PAGE, Job, open_job
 from rather.rows.pipeline import Rows
 from rather.rows.witness import Row, RowGap, decision_gaps
@@ -121,7 +121,7 @@ def errors(
             quiz = own_choices(table)
         if quiz:
             settings["exact"] = True
-            folder = run_choices(job, quiz, settings, normalise, part_size, (note, warn))
+            folder = run_choices(job, quiz, settings, normalise, part_size, note, warn)
         else:
             # Bigrams are the default, but a budget chooses its own spans.
             settings["ngrams"] = asked.get("ngrams", 1 if "budget" in asked else 2)
@@ -294,7 +294,7 @@ def judge(
     wrong = [(row, r) for row, r in judged if r.get("predicted", r["gold"]) != r["gold"]]
     for (_, record), more in zip(wrong, Rows.over(wrong).batch(explained).records(), strict=True):
         record |= more
-    reading = {name: options[name] for name in options.keys() & model.capabilities.reads}
+    reading = reading_of(model, options)
     for (_, record), more in zip(judged, template_margins(model, rows, size, reading), strict=True):
         record |= more
     return [record for _, record in judged]

@@ -126,7 +126,6 @@ class Judge:
                 "scores": weighed,
                 "gold": posed.gold,
                 "picked": picked,
-                "lettered": bool(posed.options),
             }
             record |= {"log_gap": difference(scores, posed.logged, None)} if posed.logged else {}
         right = posed.verdicts[0] if posed.written else record["right"][self._normalise]
