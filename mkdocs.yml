@@ -61,5 +61,7 @@ nav:
       - Accuracy: docs/accuracy.md
       - Speed: docs/speed.md
       - The two papers: docs/reproducing.md
+      - Jacovi et al.: docs/jacovi.md
+      - Yin and Neubig: docs/yin-neubig.md
   - Contributing:
       - Architecture: docs/architecture.md

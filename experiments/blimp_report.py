@@ -1,4 +1,4 @@
-"""The BLiMP tables of docs/methods.md and docs/reproducing.md, from `blimp_scores`.
+"""The BLiMP tables of docs/methods.md and docs/yin-neubig.md, from `blimp_scores`.
 
 python -m experiments.blimp_report [--data FOLDER]
 

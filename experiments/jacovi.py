@@ -1,4 +1,4 @@
-"""What the reproductions of Jacovi et al. (2021) share. docs/reproducing.md has the results."""
+"""What the reproductions of Jacovi et al. (2021) share. docs/jacovi.md has the results."""
 
 import argparse
 from pathlib import Path
