@@ -3,6 +3,8 @@
 Each length of training is a model of its own, for each stain and seed. The same command resumes.
 """
 
+import itertools
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -41,6 +43,24 @@ def rates(runs, stain, name):
     return 100 * np.array([[getattr(r.stains[stain], name).value for r in own] for own in runs])
 
 
+def summarise(runs):
+    """One length's means over its seeds, and Table 11 over all their rows."""
+    print(f"\n{runs[0].train_rows * runs[0].epochs} rows seen")
+    for n, label in enumerate(PAPER):
+        stains = [run.stains[n] for run in runs]
+        print(f"Stained: {label}")
+        for name in ("recovered", "control", "foil_recovered"):
+            (values,) = rates([runs], n, name)
+            print(f"  {name} {values.mean():.1f}% ({values.min():.1f} to {values.max():.1f})")
+        for name in ("accuracy", "stain_accuracy", "chance"):
+            print(f"  {name} {np.mean([getattr(stain, name) for stain in stains]):.1%}")
+        for pair in itertools.permutations(PAPER, 2):
+            own = [e for stain in stains for e in stain.effects if (e.fact, e.foil) == pair]
+            if own and pair[0] != label:
+                delta = np.average([e.value for e in own], weights=[e.rows for e in own])
+                print(f"  δ, {pair[0]} against {pair[1]}: {delta:.3f}")
+
+
 def plot(runs):
     figure = Figure(figsize=(9, 3.2), layout="constrained")
     seen = [own[0].train_rows * own[0].epochs for own in runs]
@@ -61,7 +81,7 @@ def plot(runs):
 def main() -> None:
     args = arguments(
         __doc__,
-        seen=f"1000,3000,{ALL_ROWS},{3 * ALL_ROWS}",
+        seen="500,2000,8000",
         seeds=3,
         test_rows=150,
         learning_rate=2e-4,
@@ -72,9 +92,8 @@ def main() -> None:
     )
     lengths = [int(count) for count in args.seen.split(",")]
     runs = [[trained(args, seen, seed) for seed in range(args.seeds)] for seen in lengths]
-    for n, label in enumerate(PAPER):
-        for name in ("recovered", "control", "foil_recovered"):
-            print(label, name, rates(runs, n, name).round().tolist())
+    for own in runs:
+        summarise(own)
     plot(runs).savefig(args.out / "staining.png", dpi=110)
     print(datasets.credit("mnli"))
 
