@@ -81,7 +81,7 @@ def plot(runs):
 def main() -> None:
     args = arguments(
         __doc__,
-        seen="500,2000,8000",
+        seen="2000,8000",
         seeds=3,
         test_rows=150,
         learning_rate=2e-4,
