@@ -39,8 +39,8 @@ def trained(args, seen, seed):
 
 
 def rates(runs, stain, name):
-    """[length, seed], in percent."""
-    return 100 * np.array([[getattr(r.stains[stain], name).value for r in own] for own in runs])
+    """For each seed of one length, in percent."""
+    return 100 * np.array([getattr(run.stains[stain], name).value for run in runs])
 
 
 def summarise(runs):
@@ -50,7 +50,7 @@ def summarise(runs):
         stains = [run.stains[n] for run in runs]
         print(f"Stained: {label}")
         for name in ("recovered", "control", "foil_recovered"):
-            (values,) = rates([runs], n, name)
+            values = rates(runs, n, name)
             print(f"  {name} {values.mean():.1f}% ({values.min():.1f} to {values.max():.1f})")
         for name in ("accuracy", "stain_accuracy", "chance"):
             print(f"  {name} {np.mean([getattr(stain, name) for stain in stains]):.1%}")
@@ -66,7 +66,7 @@ def plot(runs):
     seen = [own[0].train_rows * own[0].epochs for own in runs]
     for n, (axes, label) in enumerate(zip(figure.subplots(1, 3, sharey=True), PAPER, strict=True)):
         for name, colour in (("recovered", "C0"), ("control", "C1")):
-            values = rates(runs, n, name)
+            values = np.array([rates(own, n, name) for own in runs])
             axes.plot(seen, values.mean(1), color=colour, label=name)
             axes.plot(seen, values, ".", color=colour)
         axes.axhline(100 * PAPER[label], color="grey", linestyle="--", label="the paper")
